@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 
 from benchmarks.common import Row, lesson
-from memcourse import fence, parallel_for, time_it
+from memcourse import parallel_for, time_it
 from memcourse.machine import gpu
 
 NEEDS_GPU = True
 MIB = 1 << 20
 COPY_BYTES = 256 * MIB
 PIPELINE_BYTES = 512 * MIB  # in and out, so 1 GiB is pinned
-CHUNKS = (16, 32, 64)
-_CELLS = ("copy-sweep", "plan", "queue", "run", "work", "job", "mapped")
+CHUNKS = (16, 32, 64, 128)
+_CELLS = ("copy-sweep", "plan", "queue", "run", "work", "job", "as-graph", "mapped")
 
 
 def _stream(i: int, to: Any, source: Any) -> None:
@@ -73,18 +73,26 @@ def _pipeline(names: dict[str, Any]) -> Iterator[Row]:
     yield from (Row(f"512 MiB, {name} alone", t.median * 1e3, "ms") for name, t in stages.items())
     both = names["until_done"](_both_ways, arrays, cupy.cuda.Stream(), cupy.cuda.Stream())
     yield Row("512 MiB, upload and download at once", both.median * 1e3, "ms")
-    ms = {}
-    for chunks in (1, *CHUNKS):
+
+    def checked_ms(*call: Any) -> float:
         result.fill(-1)
-        fence()
-        steps = names["pipeline"](chunks)
-        ms[chunks] = names["until_done"](names["run"], steps, arrays, rounds, repeats=11).ms()["ms"]
+        timing = names["until_done"](*call, repeats=11)
         if not np.array_equal(result, data + rounds):
-            raise AssertionError(f"The pipeline gives wrong values in {chunks} chunk(s)")
-    serial = ms.pop(1)
+            raise AssertionError("The pipeline gives wrong values")
+        return timing.median * 1e3
+
+    plans = {chunks: (names["pipeline"](chunks), arrays, rounds) for chunks in (1, *CHUNKS)}
+    stepwise = {n: checked_ms(names["run"], *plan) for n, plan in plans.items()}
+    graph = {n: checked_ms(names["as_graph"](*plan).launch) for n, plan in plans.items()}
+    serial = min(stepwise.pop(1), graph.pop(1))
     yield Row("Serial: upload, kernel, download", serial, "ms")
-    yield from (Row(f"Pipeline of {chunks} chunks", ms[chunks], "ms") for chunks in CHUNKS)
-    yield Row("Best pipeline over serial", serial / min(ms.values()), "×", at_least=2.1)
+    for way, ms in (("step by step", stepwise), ("as a graph", graph)):
+        yield from (Row(f"Pipeline of {n} chunks, {way}", ms[n], "ms") for n in CHUNKS)
+    best = min(graph, key=graph.__getitem__)
+    capture = time_it(names["as_graph"], *plans[best], on="cpu")
+    yield Row(f"Capturing the graph of {best} chunks, once", capture.median * 1e3, "ms")
+    yield Row("Best pipeline over serial, step by step", serial / min(stepwise.values()), "×")
+    yield Row("Best pipeline over serial, as a graph", serial / graph[best], "×", at_least=2.1)
 
 
 def run() -> Iterator[Row]:
