@@ -72,21 +72,6 @@ def test_the_readme_shows_module_04s_own_figure():
     assert (ROOT / "docs/04-four-curves.png").read_bytes() == stored
 
 
-def test_no_relative_link_is_dead():
-    pages = {path: path.read_text(encoding="utf-8") for path in ROOT.glob("docs/*.md")}
-    pages[ROOT / "README.md"] = (ROOT / "README.md").read_text(encoding="utf-8")
-    for folder in ("modules", "solutions", "exercises"):
-        for path in course.notebooks(ROOT / folder):
-            pages[path] = text_of(notebooks.read(path), "markdown")
-    dead = [
-        (path.name, target)
-        for path, text in pages.items()
-        for target in re.findall(r"\]\(([\w./-]+\.\w+|[\w./-]+/)(?:#[^)]*)?\)", text)
-        if not (path.parent / target).exists()
-    ]
-    assert not dead
-
-
 def test_nbval_fails_when_a_solution_is_wrong(tmp_path):
     text = (ROOT / "solutions" / NAMES[4]).read_text(encoding="utf-8")
     wrong = tmp_path / "wrong.ipynb"

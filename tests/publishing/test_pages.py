@@ -10,7 +10,7 @@ from memcourse.publishing import decks, pages
 from tests.publishing.tiny import code, text
 
 ROOT = course.shipped()
-SOURCES = ["README.md", "docs/*.md", "syllabi/*.md", "modules/*.ipynb", "solutions/*.ipynb"]
+SOURCES = ["README.md", "docs/*.md", "syllabi/*.md", "*/[0-9]*.ipynb"]
 
 
 def test_the_answer_to_a_prediction_is_folded_and_its_question_is_not(tmp_path):

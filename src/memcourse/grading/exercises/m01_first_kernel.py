@@ -7,6 +7,7 @@ import numpy as np
 from memcourse.backends.limits import is_whole, whole_numbers
 from memcourse.backends.tracer.records import Trace
 from memcourse.figures.threads import draw_grid, draw_warps
+from memcourse.grading.exercises.common import ceil_div
 from memcourse.grading.grader import Grader
 from memcourse.grading.registry import exercise
 from memcourse.grading.verdicts import Wrong
@@ -15,10 +16,6 @@ from memcourse.language.intrinsics import blockDim, blockIdx, threadIdx
 
 # Elements and threads in a block: ragged, exact, less than one block, and many blocks.
 LAUNCHES = [(45, 8), (128, 64), (5, 32), (1003, 96)]
-
-
-def _blocks(n: int, block: int) -> int:
-    return -(-n // block)
 
 
 def _shared_out(g: Grader, traced: Trace, n: int) -> None:
@@ -49,7 +46,7 @@ def grid(g: Grader, blocks_for: Any) -> None:
         got = g.call(blocks_for, n, block)
         hint = "Is there a `return`? Does your division give a float?"
         g.require(is_whole(got), f"It returns {got!r}, which is not an integer.", hint)
-        if got == _blocks(n, block):
+        if got == ceil_div(n, block):
             continue
         drawable = got > 0 and max(got * block, n) <= 24
         picture = draw_grid(got, block, n, title="Your launch") if drawable else None
@@ -63,9 +60,9 @@ def grid(g: Grader, blocks_for: Any) -> None:
 
 def _one_thread_each(g: Grader, answer: Any, oracle: Any, hint: str) -> None:
     for n, block in LAUNCHES:
-        g.case = f"{n} elements, launched as [{_blocks(n, block)}, {block}]"
+        g.case = f"{n} elements, launched as [{ceil_div(n, block)}, {block}]"
         a, out = g.given(n), g.blank(n)
-        traced = g.launch(answer, _blocks(n, block), block, a, out)
+        traced = g.launch(answer, ceil_div(n, block), block, a, out)
         missed = np.isnan(out).sum()
         problem = f"Only {block} of the {n} elements were written: one block's worth."
         g.require(not 0 < missed == n - block, problem, "How does a thread know its block?")
@@ -103,7 +100,7 @@ def two_d(g: Grader, differences: Any, grid_for: Any) -> None:
         hint = "Do the grid and the kernel agree on what x counts? Is the grid rounded up?"
         g.require(not np.isnan(out).any(), problem, hint)
         g.equal(out, a[:, None] - b, "out", "Which index goes with a, and which with b?")
-        enough = _blocks(cols, block[0]) * _blocks(rows, block[1]) * block[0] * block[1]
+        enough = ceil_div(cols, block[0]) * ceil_div(rows, block[1]) * block[0] * block[1]
         if not rows % block[1] and not cols % block[0]:
             hint = "What if the block divides the matrix exactly?"
             g.at_most(traced.threads, enough, "threads", hint)
@@ -124,7 +121,7 @@ def requests(g: Grader, requests: Any) -> None:
     cases += [(int(g.rng.integers(1, 2000)), int(g.rng.integers(1, 257))) for _ in range(12)]
     for n, block in cases:
         g.case = f"n={n}, block={block}"
-        counted = trace(_guarded_copy, _blocks(n, block), block, (np.ones(n), np.ones(n)))
+        counted = trace(_guarded_copy, ceil_div(n, block), block, (np.ones(n), np.ones(n)))
         got = g.call(requests, n, block)
         if not (np.isscalar(got) and got == counted.global_loads.requests):
             raise Wrong(

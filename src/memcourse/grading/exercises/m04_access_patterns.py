@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from memcourse.grading.exercises.common import sum_column
 from memcourse.grading.grader import Grader
 from memcourse.grading.registry import exercise
 from memcourse.kernels import trace_for
@@ -42,13 +43,6 @@ def count_sectors(g: Grader, sectors: Any) -> None:
     g.notes.append(f"It agrees with the tracer on {len(cases)} patterns.")
 
 
-def _column_sums(j: int, A: Any, sums: Any) -> None:
-    total = 0.0
-    for i in range(A.shape[0]):
-        total += A[i, j]
-    sums[j] = total
-
-
 @exercise("04.choose_order")
 def choose_order(g: Grader, arranged: Any) -> None:
     for (rows, cols), order in zip(SHAPES, "CF", strict=True):
@@ -60,7 +54,7 @@ def choose_order(g: Grader, arranged: Any) -> None:
             g.require(isinstance(result, np.ndarray | View), problem, "Return `A`, rearranged.")
             g.equal(result, A, "the result", "Keep A[i, j] as it is, and change only its order.")
             g.packed(
-                trace_for(cols, _column_sums, result, g.blank(cols), on=on), _WHO_IS_ADJACENT[on]
+                trace_for(cols, sum_column, result, g.blank(cols), on=on), _WHO_IS_ADJACENT[on]
             )
     g.notes.append("Cached on the CPU, and coalesced on the GPU.")
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from memcourse.backends.limits import is_whole
 from memcourse.backends.tracer.records import SECTOR_BYTES, Trace
+from memcourse.grading.exercises.common import sum_column
 from memcourse.grading.grader import Grader
 from memcourse.grading.registry import exercise
 from memcourse.kernels import trace_for
@@ -111,18 +112,11 @@ def properties(g: Grader, describe: Any) -> None:
     g.notes.append(f"It agrees with `Layout.properties` on {2 * len(maps)} layouts.")
 
 
-def _row_sums(i: int, A: Any, sums: Any) -> None:
+def _sum_row(i: int, A: Any, sums: Any) -> None:
     total = 0.0
     for j in range(A.shape[1]):
         total += A[i, j]
     sums[i] = total
-
-
-def _column_sums(j: int, A: Any, sums: Any) -> None:
-    total = 0.0
-    for i in range(A.shape[0]):
-        total += A[i, j]
-    sums[j] = total
 
 
 def _stored(g: Grader, layout: Any, shape: tuple[int, int], most_span: int) -> View:
@@ -141,7 +135,7 @@ def _stored(g: Grader, layout: Any, shape: tuple[int, int], most_span: int) -> V
 
 def _summed(g: Grader, A: View, axis: int) -> Trace:
     sums = g.blank(A.shape[1 - axis])
-    trace = g.loop(len(sums), _row_sums if axis else _column_sums, A, sums)
+    trace = g.loop(len(sums), _sum_row if axis else sum_column, A, sums)
     g.equal(sums, A.to_numpy().sum(axis), "the sums")
     return trace
 

@@ -7,6 +7,7 @@ import numpy as np
 from memcourse.backends import operands
 from memcourse.backends.limits import STATIC_ON_CHIP_BYTES, is_whole
 from memcourse.backends.tracer.records import Trace
+from memcourse.grading.exercises.common import ceil_div
 from memcourse.grading.grader import Grader
 from memcourse.grading.registry import exercise
 from memcourse.kernels import as_kernel, trace
@@ -18,10 +19,6 @@ _FIXED_WORDS = 128
 # KiB of on-chip memory that a block can opt in to, and that a multiprocessor has.
 _CARDS = {"T4": (64, 64), "V100": (96, 96), "L4": (99, 100), "A100": (163, 164), "H100": (227, 228)}
 _MACHINES = [("A100", "T4"), ("T4", "H100"), ("V100", "L4", "A100")]
-
-
-def _blocks(n: int, size: int) -> int:
-    return -(-n // size)
 
 
 def _all_lanes_work(g: Grader, traced: Trace, budget: int) -> None:
@@ -64,7 +61,7 @@ def window_sums(g: Grader, window_sums: Any) -> None:
     for n in (45, 256, 381, 1003):
         g.case = f"a has {n + 8} elements, and out has {n}"
         a, out = g.given(n + 8, np.float32), g.blank(n, np.float32)
-        traced = g.launch(window_sums, _blocks(n, 128), 128, a, out)
+        traced = g.launch(window_sums, ceil_div(n, 128), 128, a, out)
         want = np.lib.stride_tricks.sliding_window_view(a, 9).sum(axis=1)
         hint = "Has each sum all nine terms? Which do the last threads of a block need?"
         g.equal(out, want, "out", hint)
@@ -80,7 +77,7 @@ def rotate(g: Grader, rotate: Any) -> None:
     for rows, cols in [(20, 7), (37, 101), (90, 61)]:
         g.case = f"a is {rows} × {cols}"
         a, b = g.given((rows, cols), np.float32), g.blank((cols, rows), np.float32)
-        traced = g.launch(rotate, (_blocks(cols, 32), _blocks(rows, 32)), (32, 32), a, b)
+        traced = g.launch(rotate, (ceil_div(cols, 32), ceil_div(rows, 32)), (32, 32), a, b)
         g.equal(b, np.rot90(a), "b", "Follow one corner of a. Where should it land in b?")
     g.packed(traced, "Add one to threadIdx.x. Does the address move along a row, in a and in b?")
     _all_lanes_work(g, traced, a.size // 4)
@@ -119,10 +116,10 @@ def row_products(g: Grader, row_products: Any) -> None:
     for m, n, k in [(37, 70, 20), (61, 45, 90)]:
         g.case = f"A is {m} × {k}, and B is {n} × {k}"
         A, B = g.given((m, k), np.float32), g.given((n, k), np.float32)
-        C, grid = g.blank((m, n), np.float32), (_blocks(n, 32), _blocks(m, 32))
+        C, grid = g.blank((m, n), np.float32), (ceil_div(n, 32), ceil_div(m, 32))
         traced = g.launch(row_products, grid, (32, 32), A, B, C)
         g.equal(C, A @ B.T, "C", "Which rows of B does this block need? What fills a ragged tile?")
-    tile_rows = 32 * grid[0] * grid[1] * _blocks(k, 32)
+    tile_rows = 32 * grid[0] * grid[1] * ceil_div(k, 32)
     hint = "Can the block fetch each square of A and of B just once?"
     g.at_most(traced.global_loads.requests, 4 * tile_rows, "global load requests", hint)
     g.packed(traced, "Add one to threadIdx.x. Does the address move along a row?")
