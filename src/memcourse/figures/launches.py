@@ -65,7 +65,7 @@ def draw_launches(table: Any, *, title: str) -> Picture | Unavailable:
     axes.spines["left"].set_visible(False)
     axes.legend(loc="upper right", fontsize=10, borderaxespad=0, handletextpad=0.1)
     alt = (
-        f"{title}. Timeline of {launches} launches. Python has queued them all by "
+        f"Timeline of {launches} launches. Python has queued them all by "
         f"{number(host[-1])} ms; the GPU finishes them at {', '.join(map(number, gpu[1:]))} ms."
     )
     note = f"{footnote(table)}  ·  grey lines join each event's recording to its stamp"

@@ -96,7 +96,7 @@ def draw_layouts(
     grid[0, 0].set_ylabel("row i", size=9.5)
     note = "each number is that element's offset in memory; the grey line follows them in order"
     note += "; below, the span, with gaps in white" * with_strips
-    return finish(figure, title, ". ".join(filter(None, [title, *described])) + ".", note)
+    return finish(figure, title, ". ".join(described) + ".", note)
 
 
 def _draw_strip(axes: Axes, cells: list[tuple[str, int]], used: Sequence[str], name: str) -> None:
@@ -133,7 +133,7 @@ def draw_records(
         axes.set_title(f"{name}: {how}", loc="left")
         described.append(f"{name} stores {' '.join(f'{field}{k}' for field, k in cells)}")
     note = "memory runs from left to right; each black frame is one 32-byte sector of four doubles"
-    return finish(figure, title, ". ".join(filter(None, [title, *described])) + ".", note)
+    return finish(figure, title, ". ".join(described) + ".", note)
 
 
 @styled

@@ -155,7 +155,7 @@ def draw_mappings(
     panels[0].annotate("index i", (0, 1), (-4, 4), ha="right", size=9.5, **where)
     alt = f"A grid of threads against indices. {'; '.join(described)}."
     note = f"a filled square: that thread calls the body with that index  ·  {_FOOTNOTE}"
-    return finish(figure, title, f"{title}. {alt}" if title else alt, note)
+    return finish(figure, title, alt, note)
 
 
 @styled
@@ -177,7 +177,8 @@ def draw_coverage(runs: np.ndarray, *, title: str = "") -> Picture:
     shown = {name: c for k, (name, c) in enumerate(_OUTCOMES.items()) if (outcomes == k).any()}
     _key(axes, shown, loc="center left", bbox_to_anchor=(1.01, 0.5))
     tally = f"Of {outcomes.size:,} indices: {_tally(outcomes)}"
-    return finish(figure, title or tally, f"{title or 'Coverage'}. {tally}.")
+    picture = finish(figure, title or tally, f"{tally}.")
+    return picture if title else Picture(picture.png, f"Coverage. {tally}.")
 
 
 def _borders(block_of: np.ndarray) -> list[Any]:
@@ -211,4 +212,4 @@ def draw_owners(
     key = {name: colour for k, (name, colour) in enumerate(paint.items()) if k in seen}
     _key(figure, key, loc="outside lower right", ncols=len(key))
     alt = f"A {shape[0]} × {shape[1]} matrix, divided among blocks. {'; '.join(described)}."
-    return finish(figure, title, f"{title}. {alt}" if title else alt, _FOOTNOTE)
+    return finish(figure, title, alt, _FOOTNOTE)

@@ -69,7 +69,7 @@ def draw_spaces() -> Picture:
         axes.spines[:].set_visible(False)
     title = "A kernel uses two pages of six: three ways to get it the data"
     alt = "; ".join(f"{parts[4]}: {parts[3]}" for parts in _WAYS.values())
-    return finish(figure, title, f"{title}. {alt}.")
+    return finish(figure, title, f"{alt}.")
 
 
 @styled
@@ -94,7 +94,7 @@ def draw_faces() -> Picture:
         axes.annotate("", (edge, 0), (start, 0), arrowprops={"arrowstyle": "-|>", "color": INK})
         axes.text((start + edge) / 2, 0.08, "address", ha="center", va="bottom", size=10)
     title = "Two arrays, one address, and no copy"
-    return finish(figure, title, f"{title}. NumPy and CuPy both point at the same pinned memory.")
+    return finish(figure, title, "NumPy and CuPy both point at the same pinned memory.")
 
 
 @styled
@@ -110,7 +110,7 @@ def draw_turns() -> Picture:
     axes.tick_params(axis="y", length=0)
     axes.spines["left"].set_visible(False)
     title = "One array, sixty passes, and a change of side after every ten"
-    return finish(figure, title, f"{title}. The GPU goes first, and each side has three turns.")
+    return finish(figure, title, "The GPU goes first, and each side has three turns.")
 
 
 def _is_model(rows: pd.DataFrame) -> pd.Series:
@@ -159,7 +159,7 @@ def plot_cycles(tables: Any, *, title: str) -> Picture | Unavailable:
     axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{number(value)}×"))
     axes.yaxis.set_minor_formatter(NullFormatter())
     figure.supylabel("time ÷ native time", size=11)
-    return finish(figure, title, f"{title}. {'; '.join(notes)}.", footnote(table))
+    return finish(figure, title, f"{'; '.join(notes)}.", footnote(table))
 
 
 @styled
@@ -195,7 +195,7 @@ def draw_plans(plans: dict[str, tuple[list[str], bool]], measured: Any) -> Pictu
     title = f"In the model, the same reads cost between {fewest} and {most} crossings of the link"
     stamp = measured.reason if isinstance(measured, Unavailable) else footnote(measured)
     note = f"model: colour marks who holds the pages  ·  times: {stamp}"
-    return finish(figure, title, f"{title}. {'; '.join(results)}.", note)
+    return finish(figure, title, f"{'; '.join(results)}.", note)
 
 
 @styled
@@ -238,4 +238,4 @@ def plot_winners(tables: Any) -> Picture | Unavailable:
     title = f"{finding}: {', '.join(tally)}"
     note = "Each square is one job, and its number is the winner's lead over the runner-up."
     note += " A lead over the model is itself only a model." * bool(modelled)
-    return finish(figure, title, f"{title}. A map by share of data touched and times used.", note)
+    return finish(figure, title, "A map by share of data touched and times used.", note)

@@ -75,7 +75,7 @@ def draw_tile() -> Picture:
     axes.text(11, 4.6, "barrier", weight="bold", **CENTRED)
     title = "Rows in, rows out: only the tile is read down a column"
     alt = (
-        f"{title}. A warp copies a row of a into the tile. After a barrier it copies a column of "
+        "A warp copies a row of a into the tile. After a barrier it copies a column of "
         "the tile into a row of b."
     )
     return finish(figure, title, alt, "a 4 × 4 tile standing for 32 × 32; green follows one warp")
@@ -95,7 +95,7 @@ def draw_padding() -> Picture:
         spread = f"all {used} banks" if used == banks else "one bank"
         axes.set_title(f"rows of {width} words: a column is in {spread}")
     title = "One spare column spreads every column over all the banks"
-    alt = f"{title}. Two tiles with each word's bank: unpadded, a column repeats one bank."
+    alt = "Two tiles with each word's bank: unpadded, a column repeats one bank."
     note = "each word shows its bank; 8 banks stand for 32; the grey column is never used"
     return finish(figure, title, alt, note)
 
@@ -120,7 +120,7 @@ def draw_tree() -> Picture:
         sums, top = sums[:half] + sums[half:], top + 2
         caption = f"barrier, then each t < {half} adds sums[t + {half}]"
     title = "Fold in half until one sum is left"
-    alt = f"{title}. Eight numbers become four, two and one, with a barrier before each fold."
+    alt = "Eight numbers become four, two and one, with a barrier before each fold."
     return finish(figure, title, alt, "8 threads stand for 256, which take 8 folds")
 
 
@@ -145,7 +145,7 @@ def draw_variants() -> Picture:
     axes.tick_params(length=0)
     axes.spines[:].set_visible(False)
     title = "Keep the buffers that fit on chip, and put the rest in scratch"
-    alt = f"{title}. A short rod keeps both there, a longer one keeps one, and the longest none."
+    alt = "A short rod keeps both there, a longer one keeps one, and the longest none."
     return finish(figure, title, alt, "schematic: one block's working set")
 
 
@@ -181,7 +181,7 @@ def plot_steps(tables: Any, traces: dict[str, Trace], *, title: str) -> Picture 
         for step, speed, s, p in zip(table.step, table.GBps, sectors, passes, strict=True)
     ]
     note = f"{footnote(table, 'GBps')}  ·  counts by the tracer"
-    return finish(figure, title, f"{title}. Bar chart. {'; '.join(rows)}.", note)
+    return finish(figure, title, f"Bar chart. {'; '.join(rows)}.", note)
 
 
 def _draw_bars(axes: Axes, table: pd.DataFrame, paint: list[str]) -> None:
@@ -217,7 +217,7 @@ def plot_occupancy(table: Any, *, title: str) -> Picture | Unavailable:
         f"{row.KiB} KiB: {row.occupancy:.0%} occupancy, {number(row.GBps)} GB/s"
         for row in (table.iloc[0], table.iloc[-1])
     )
-    return finish(figure, title, f"{title}. From {first}, to {last}.", footnote(table, "GBps"))
+    return finish(figure, title, f"From {first}, to {last}.", footnote(table, "GBps"))
 
 
 @styled
@@ -241,5 +241,5 @@ def draw_device_zero(kept: pd.Series) -> Picture:
         ", ".join(f"{kept.index[runs]} after {kept.index[asked]}" for asked, runs in np.argwhere(x))
         for x in (signs > 0, signs < 0)
     )
-    alt = f"{title}. It fails to launch: {fails}. It leaves room unused: {wastes}."
+    alt = f"It fails to launch: {fails}. It leaves room unused: {wastes}."
     return finish(figure, title, alt, "model: worked out from the cards' published limits")

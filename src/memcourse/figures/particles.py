@@ -30,7 +30,7 @@ def draw_particles(particles: np.ndarray, counts: np.ndarray, fast: np.ndarray) 
     bins.bar(range(len(counts)), counts, 0.85, color=SKY)
     bins.set(xlabel="energy bin", ylabel="particles", title="their histogram")
     title = f"A step counts all {len(particles):,} particles, and selects only {len(fast):,}"
-    alt = f"{title}. A cloud of velocities, and a histogram that peaks at bin {counts.argmax()}."
+    alt = f"A cloud of velocities, and a histogram that peaks at bin {counts.argmax()}."
     note = "computed by the NumPy reference; a red point near the centre is fast in z"
     return finish(figure, title, alt, note)
 
@@ -49,7 +49,7 @@ def draw_held(held: Mapping[str, Sequence[int]], shown: int, *, title: str) -> P
     strips[-1].set_xlabel("particle")
     alt = "; ".join(f"{name}: {', '.join(map(str, lanes[:3]))}…" for name, lanes in held.items())
     note = "blue: held by a lane of the first warp, at its first load  ·  from a run in the tracer"
-    return finish(figure, title, f"{title}. {alt}", note)
+    return finish(figure, title, alt, note)
 
 
 @styled
@@ -76,5 +76,5 @@ def draw_queues() -> Picture:
         axes.tick_params(length=0)
         axes.spines[:].set_visible(False)
     title = "Atomics on one address take turns, so give each block its own"
-    alt = f"{title}. One queue of {total} becomes {blocks} of {each}, and then one of {blocks}."
+    alt = f"One queue of {total} becomes {blocks} of {each}, and then one of {blocks}."
     return finish(figure, title, alt, "schematic of one bin: a dot is one particle's atomic add")

@@ -213,7 +213,7 @@ def plot_lines(
         f"{_label(*name) or y}: {number(rows[y].min())} to {number(rows[y].max())}"
         for name, rows in _groups(table, [panels, *by] if panels else by)
     ]
-    alt = f"{title}. Line plot of {ylabel or _label(y)} against {xlabel or x}. {'; '.join(ranges)}."
+    alt = f"Line plot of {ylabel or _label(y)} against {xlabel or x}. {'; '.join(ranges)}."
     everything.attrs = table.attrs
     return finish(figure, title, alt, footnote(everything, y))
 
@@ -276,5 +276,5 @@ def plot_bars(
         parts[-1][0].legend(loc="upper left", bbox_to_anchor=(1.01, 1))
     names = [column for column in (panels, label, by) if column]
     values = [f"{_label(*name)}: {number(rows[y].iloc[0])}" for name, rows in _groups(table, names)]
-    alt = f"{title}. Bar chart of {ylabel or _label(y)}. {'; '.join(values)}."
+    alt = f"Bar chart of {ylabel or _label(y)}. {'; '.join(values)}."
     return finish(figure, title, alt, footnote(table, y))

@@ -35,7 +35,7 @@ def draw_product() -> Picture:
     figure = new_figure(2.6)
     _matrices(figure, 1, ("A[row, k], for every k", "B[k, col], for every k", "C[row, col]"))
     title = "One element of C takes a row of A and a column of B"
-    return finish(figure, title, f"{title}. Three matrices, with those parts coloured.")
+    return finish(figure, title, "Three matrices, with those parts coloured.")
 
 
 @styled
@@ -52,5 +52,5 @@ def draw_tiled_product() -> Picture:
     a.annotate("", (11, 6), (8, 6), arrowprops=arrow)
     b.annotate("", (10, 11), (10, 8), arrowprops=arrow)
     title = "A block loads each square once, and all its threads use it"
-    alt = f"{title}. One square moves along the block's rows of A, and one down its columns of B."
+    alt = "One square moves along the block's rows of A, and one down its columns of B."
     return finish(figure, title, alt, "4 × 4 squares standing for 32 × 32")

@@ -33,7 +33,7 @@ def _schematic(panels: dict[str, Lanes], title: str, note: str) -> Picture:
         axes.tick_params(length=0)
         axes.spines[:].set_visible(False)
     strips[-1].set_xlabel("time →", loc="right")
-    return finish(figure, title, f"{title}. {'. '.join(panels)}.", f"schematic: {note}")
+    return finish(figure, title, f"{'. '.join(panels)}.", f"schematic: {note}")
 
 
 @styled

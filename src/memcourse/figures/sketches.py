@@ -38,4 +38,4 @@ class Sketch:
         self.axes.annotate("", end, start, arrowprops={"arrowstyle": style, **plain, **look})
 
     def finish(self, title: str, alt: str, footnote: str = "") -> Picture:
-        return finish(self.figure, title, f"{title}. {alt}" if title else alt, footnote)
+        return finish(self.figure, title, alt, footnote)

@@ -89,7 +89,7 @@ def draw_spaces(reach: dict[tuple[str, str], bool] | None = None, *, title: str 
     for (on, space), works in (reach or {}).items():
         _draw_reach(axes, on, space, works)
         alt += f" {on.upper()} on {space} memory: {'works' if works else 'refused'}."
-    return finish(figure, title, f"{title}. {alt}" if title else alt)
+    return finish(figure, title, alt)
 
 
 def _round_trip(body: Any, values: np.ndarray) -> Iterator[tuple[str, str, np.ndarray, np.ndarray]]:
@@ -138,7 +138,7 @@ def draw_round_trip(body: Any, values: Sequence[float], *, title: str = "") -> P
             ends = [(6.1, y), (7.2, y)][:: 1 if change == "to device" else -1]
             _arrow(axes, ends[0], ends[1], color=INK, linewidth=2)
         described.append(f"After {code}, h is {host.tolist()} and d is {device.tolist()}")
-    return finish(figure, title, ". ".join(filter(None, [title, *described])) + ".")
+    return finish(figure, title, ". ".join(described) + ".")
 
 
 @styled
@@ -166,7 +166,7 @@ def draw_transfers(logs: dict[str, list[Transfer]], *, title: str = "") -> Pictu
     names = {"host to device": _DEVICE, "device to host": _HOST}
     key = [Patch(facecolor=colour, edgecolor=GREY, label=name) for name, colour in names.items()]
     axes.legend(handles=key, ncols=2, loc="lower left", bbox_to_anchor=(0, 1), borderaxespad=0)
-    alt = ". ".join(filter(None, [title, *described])) + "."
+    alt = ". ".join(described) + "."
     return finish(figure, title, alt, "counted by transfers(); each box is one copy")
 
 

@@ -96,11 +96,14 @@ def _wrapped(footnote: str, width: int = 138) -> str:
 
 
 def finish(figure: Figure, title: str, alt: str, footnote: str = "") -> Picture:
-    """Add the title, which states the finding, and the footnote, which says where it is from."""
+    """Add the title, which states the finding, and the footnote, which says where it is from.
+
+    The picture's alt text is the title, and then `alt`.
+    """
     if title:
         figure.suptitle(textwrap.fill(title, 82), x=0.01, ha="left", size=12.5, weight="bold")
     if footnote:
         figure.supxlabel(_wrapped(footnote), x=0.01, ha="left", size=8.5, color="#666666")
     data = io.BytesIO()
     figure.savefig(data, format="png", dpi=_DPI, metadata={"Software": None})
-    return Picture(data.getvalue(), alt)
+    return Picture(data.getvalue(), f"{title}. {alt}" if title else alt)

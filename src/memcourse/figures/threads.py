@@ -99,7 +99,7 @@ def draw_grid(grid: int, block: int, n: int, *, guarded: bool = True, title: str
     if threads < n or (threads > n and not guarded):
         axes.text(right - 0.5, 5.8, outcome, ha="right", va="center", size=10, color=RED)
     alt = f"{grid} blocks of {block} threads above an array of {n} elements. {outcome}."
-    return finish(figure, title, f"{title}. {alt}" if title else alt)
+    return finish(figure, title, alt)
 
 
 @styled
@@ -140,7 +140,7 @@ def draw_grid_2d(
         axes.text(across + 1.15, k + 0.52, name, size=9.5, va="center")
     idle = gx * bx * gy * by - min(rows, gy * by) * min(cols, gx * bx)
     alt = f"{gx} × {gy} blocks of {bx} × {by} threads on a {rows} × {cols} matrix; {idle} are idle."
-    return finish(figure, title, f"{title}. {alt}" if title else alt)
+    return finish(figure, title, alt)
 
 
 @styled
@@ -162,7 +162,7 @@ def draw_warps(block: int, *, title: str = "") -> Picture:
             _cell(axes, lane, 1.3 * warp, text, size, facecolor=SKY if used else FAINT)
     alt = f"A block of {block} threads as {warps} warp(s), with {warps * WARP - block} empty lanes."
     note = "each blue box is a thread, marked with its threadIdx.x; a grey lane is empty"
-    return finish(figure, title, f"{title}. {alt}" if title else alt, note)
+    return finish(figure, title, alt, note)
 
 
 @styled

@@ -60,7 +60,7 @@ def draw_routes() -> Picture:
         _box(axes, 8.85, y, "device array", GREY)
     title = "A pageable array is copied twice; a pinned one, once"
     alt = (
-        f"{title}. The CPU copies a pageable array into a pinned staging buffer, and DMA takes it "
+        "The CPU copies a pageable array into a pinned staging buffer, and DMA takes it "
         "from there to the GPU. DMA takes a pinned array directly."
     )
     return finish(figure, title, alt)
@@ -87,7 +87,7 @@ def draw_filter(values: Sequence[float], limit: float) -> Picture:
     axes.tick_params(length=0)
     axes.spines[:].set_visible(False)
     title = f"Only the {len(kept)} values above {limit} cross the link"
-    alt = f"{title}. Of {len(values)} on the GPU, each of those takes the next place on the host."
+    alt = f"Of {len(values)} on the GPU, each of those takes the next place on the host."
     return finish(figure, title, alt, "schematic: on a GPU the survivors arrive in any order")
 
 
@@ -136,5 +136,5 @@ def draw_timelines(
         keys = [Patch(color=colour, label=f'"{name:.16}"') for name, colour in paint.items()]
         figure.legend(handles=keys, title="stream", loc="outside right center", alignment="left")
     ends = [f"{name or 'It'} ends at {number(table['end'].max())}" for name, table in shown.items()]
-    alt = f"{title}. Timeline in {unit}, with lanes for {', '.join(lanes)}. {'; '.join(ends)}."
+    alt = f"Timeline in {unit}, with lanes for {', '.join(lanes)}. {'; '.join(ends)}."
     return finish(figure, title, alt, f"{footnote(everything)}  ·  bars show their chunk's number")

@@ -67,7 +67,7 @@ def draw_trace(trace: Trace, array: str | None = None, kind: str | None = None) 
     requests.draw_request(below, trace, access)
     title = requests.summary(trace, access)
     costs = "; ".join(f"{a.kind} {a.array}, {trace.cost(a)}" for a in trace.accesses)
-    return finish(figure, title, f"{title}. The source of {trace.name}, with {costs}.", _FOOTNOTE)
+    return finish(figure, title, f"The source of {trace.name}, with {costs}.", _FOOTNOTE)
 
 
 @styled
@@ -82,7 +82,7 @@ def draw_requests(
         requests.draw_request(axes, trace, access)
         captions.append(f"{name}. {requests.summary(trace, access)}")
         axes.set_title(captions[-1], loc="left", size=10.5, weight="bold", color="#444444")
-    return finish(figure, title, ". ".join(filter(None, [title, *captions])) + ".", _FOOTNOTE)
+    return finish(figure, title, ". ".join(captions) + ".", _FOOTNOTE)
 
 
 def _png(trace: Trace) -> Any:

@@ -66,7 +66,7 @@ def plot_profile(
         f"{version}: " + ", ".join(f"{name} {number(ms)}" for name, ms in row.items())
         for version, (_, row) in zip(table["version"], times.iterrows(), strict=True)
     ]
-    alt = f"{title}. Stacked bars of milliseconds. {'; '.join(described)}."
+    alt = f"Stacked bars of milliseconds. {'; '.join(described)}."
     return finish(figure, title, alt, footnote(table, "ms"))
 
 
@@ -114,5 +114,5 @@ def plot_waterfall(tables: Any, *, title: str, floor: Any = None) -> Picture | U
     steps = [
         f"{name}: {' '.join(label.split())}" for name, label in zip(names, labels, strict=True)
     ]
-    alt = f"{title}. Waterfall chart. {'; '.join(steps)}."
+    alt = f"Waterfall chart. {'; '.join(steps)}."
     return finish(figure, title, alt, footnote(table, "ms"))
