@@ -16,6 +16,7 @@ from nbclient import NotebookClient
 
 from memcourse.errors import CourseError
 from memcourse.machine import course, journal
+from memcourse.publishing.cells import tags
 
 Notebook = Any  # nbformat's NotebookNode
 LIVE = {"MEMCOURSE_REPLAY": "", "MEMCOURSE_RECORD": ""}  # run demos here, and store nothing
@@ -41,10 +42,6 @@ def as_text(notebook: Notebook) -> str:
 
 def write(path: Path, notebook: Notebook) -> None:
     course.write_whole(path, as_text(notebook))
-
-
-def tags(cell: Any) -> list[str]:
-    return cell.metadata.get("tags", [])
 
 
 def clear_outputs(notebook: Notebook) -> None:

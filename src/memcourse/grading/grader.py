@@ -67,6 +67,12 @@ class Grader:
         self._require_inputs_unchanged()
         return result
 
+    def call_for_number(self, answer: Any, *arguments: Any) -> Any:
+        """`call`, for an answer that must return one number."""
+        got = self.call(answer, *arguments)
+        self.require(np.isscalar(got), f"Your function returns {got!r:.60}.", "Return one number.")
+        return got
+
     def _require_inputs_unchanged(self) -> None:
         intact = all(np.array_equal(now, before) for now, before in self._given)
         self.require(intact, "Your code changed one of its inputs.", "Write only to the output.")

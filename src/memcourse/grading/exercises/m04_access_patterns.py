@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from memcourse.grading.exercises.common import sum_column
+from memcourse.grading.exercises.common import ceil_div, sum_column
 from memcourse.grading.grader import Grader
 from memcourse.grading.registry import exercise
 from memcourse.kernels import trace_for
@@ -68,7 +68,7 @@ def share_out(g: Grader, scale: Any) -> None:
         trace = g.loop(workers, scale, workers, a, factor)
         g.equal(a, want, "a", "Is every element scaled exactly once, the last few too?")
     g.packed(trace, _WHO_IS_ADJACENT["gpu"])
-    requests, fewest = trace.global_stores.requests, -(-n // 32)
+    requests, fewest = trace.global_stores.requests, ceil_div(n, 32)
     hint = "Do all the workers get a share?"
     g.at_most(requests, fewest * 5 // 4, "store requests", hint)
     one_warp = trace_for(32, scale, workers, a.copy(), factor).global_stores.elements

@@ -6,7 +6,7 @@ import numpy as np
 
 from memcourse.backends.limits import is_whole
 from memcourse.backends.tracer.records import SECTOR_BYTES, Trace
-from memcourse.grading.exercises.common import sum_column
+from memcourse.grading.exercises.common import ceil_div, sum_column
 from memcourse.grading.grader import Grader
 from memcourse.grading.registry import exercise
 from memcourse.kernels import trace_for
@@ -143,7 +143,7 @@ def _summed(g: Grader, A: View, axis: int) -> Trace:
 @exercise("05.aosoa")
 def aosoa(g: Grader, layout: Any) -> None:
     for n, fields in [(64, 8), (5, 3), (203, 7)]:
-        P = _stored(g, layout, (n, fields), -(-n // 32) * 32 * fields)
+        P = _stored(g, layout, (n, fields), ceil_div(n, 32) * 32 * fields)
     hint = "Add one to the particle's index. How far does the offset move?"
     g.packed(_summed(g, P, axis=1), hint, "A")
     apart = np.ptp(layout.offsets(P.shape), axis=1)

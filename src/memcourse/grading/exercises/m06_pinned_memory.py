@@ -28,8 +28,7 @@ def pool(g: Grader, still_pinned: Any) -> None:
     for sizes in cases:
         g.case = f"sizes {sizes}"
         want = np.unique(_BLOCK_SIZES[np.searchsorted(_BLOCK_SIZES, sizes)]).sum()
-        got = g.call(still_pinned, list(sizes))
-        g.require(np.isscalar(got), f"Your function returns {got!r:.60}.", "Return one number.")
+        got = g.call_for_number(still_pinned, list(sizes))
         hint = "Which block size holds each request? Is a block of that size already lying idle?"
         g.require(got == want, f"The pool does not hold {got!r} bytes.", hint)
 

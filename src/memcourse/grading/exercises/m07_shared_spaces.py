@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from memcourse.grading.exercises.common import ceil_div
 from memcourse.grading.grader import Grader
 from memcourse.grading.registry import exercise
 from memcourse.kernels import trace_for
@@ -40,8 +41,7 @@ def count_moves(g: Grader, moves: Any) -> None:
         g.case = f"touches={touches}, page_bytes={page_bytes}"
         pages = Pages(8 * page_bytes, page_bytes)
         want = sum(pages.touch(side, np.r_[a:b:page_bytes, b - 1]) for side, a, b in touches)
-        got = g.call(moves, list(touches), page_bytes)
-        g.require(np.isscalar(got), f"Your function returns {got!r:.60}.", "Return one number.")
+        got = g.call_for_number(moves, list(touches), page_bytes)
         g.equal(got, want, "The count", hint)
     g.notes.append(f"It agrees with the lesson's model on {len(tried)} programs.")
 
@@ -169,7 +169,7 @@ def own_pages(g: Grader, layout_for: Any) -> None:
             moved = pages.touch("gpu", addresses[:, :3]) + pages.touch("cpu", addresses[:, 3])
         g.require(
             not moved,
-            f"{moved // 2} of the table's {-(-taken // page_bytes)} pages go there and back on "
+            f"{moved // 2} of the table's {ceil_div(taken, page_bytes)} pages go there and back on "
             "every step.",
             "Which pages hold both an element of the host's and one of the GPU's?",
         )

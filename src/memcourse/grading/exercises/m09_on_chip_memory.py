@@ -45,8 +45,7 @@ def count_wavefronts(g: Grader, wavefronts: Any) -> None:
     for g.case, words in cases.items():
         traced = trace(_read_words, 1, 32, (words, np.empty(32, np.float32)))
         load = next(a for a in traced.accesses if (a.space, a.kind) == ("shared", "load"))
-        got = g.call(wavefronts, words.tolist())
-        g.require(np.isscalar(got), f"Your function returns {got!r:.60}.", "Return one number.")
+        got = g.call_for_number(wavefronts, words.tolist())
         g.require(
             got == load.counts.wavefronts,
             f"Your function returns {got!r}, and the tracer counts otherwise.",
