@@ -1,6 +1,7 @@
 """Module 06: pinned copies, the pipeline and zero-copy streaming, with the lesson's own code."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,9 +9,9 @@ import numpy as np
 from benchmarks.common import Row, lesson
 from memcourse import parallel_for, time_it
 from memcourse.machine import gpu
+from memcourse.measuring.sizes import MIB
 
 NEEDS_GPU = True
-MIB = 1 << 20
 COPY_BYTES = 256 * MIB
 PIPELINE_BYTES = 512 * MIB  # in and out, so 1 GiB is pinned
 CHUNKS = (16, 32, 64, 128)
@@ -54,9 +55,18 @@ def _copies(names: dict[str, Any]) -> Iterator[Row]:
 
 
 def _both_ways(arrays: dict[str, Any], up: Any, down: Any) -> None:
-    """The link's own limit on any pipeline. What arrives is not used."""
+    """What the link gives when both directions are in use. What arrives is not used."""
     arrays["gpu"].set(arrays["data"], up)
     arrays["gpu"].get(down, out=arrays["result"], blocking=False)
+
+
+def checked_ms(names: dict[str, Any], result: Any, want: Any, chunks: int, *call: Any) -> float:
+    """Time a pipeline, which must itself fill `result` with `want`."""
+    result.fill(-1)
+    timing = names["until_done"](*call, repeats=11)
+    if not np.array_equal(result, want):
+        raise AssertionError(f"The pipeline gives wrong values in {chunks} chunk(s)")
+    return timing.median * 1e3
 
 
 def _pipeline(names: dict[str, Any]) -> Iterator[Row]:
@@ -73,17 +83,10 @@ def _pipeline(names: dict[str, Any]) -> Iterator[Row]:
     yield from (Row(f"512 MiB, {name} alone", t.median * 1e3, "ms") for name, t in stages.items())
     both = names["until_done"](_both_ways, arrays, cupy.cuda.Stream(), cupy.cuda.Stream())
     yield Row("512 MiB, upload and download at once", both.median * 1e3, "ms")
-
-    def checked_ms(*call: Any) -> float:
-        result.fill(-1)
-        timing = names["until_done"](*call, repeats=11)
-        if not np.array_equal(result, data + rounds):
-            raise AssertionError("The pipeline gives wrong values")
-        return timing.median * 1e3
-
     plans = {chunks: (names["pipeline"](chunks), arrays, rounds) for chunks in (1, *CHUNKS)}
-    stepwise = {n: checked_ms(names["run"], *plan) for n, plan in plans.items()}
-    graph = {n: checked_ms(names["as_graph"](*plan).launch) for n, plan in plans.items()}
+    timed = partial(checked_ms, names, result, data + rounds)
+    stepwise = {n: timed(n, names["run"], *plan) for n, plan in plans.items()}
+    graph = {n: timed(n, names["as_graph"](*plan).launch) for n, plan in plans.items()}
     serial = min(stepwise.pop(1), graph.pop(1))
     yield Row("Serial: upload, kernel, download", serial, "ms")
     for way, ms in (("step by step", stepwise), ("as a graph", graph)):
