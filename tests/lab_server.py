@@ -2,6 +2,7 @@
 
 import json
 import os
+import socket
 import subprocess
 import time
 from contextlib import contextmanager, suppress
@@ -12,6 +13,11 @@ _SETTINGS = {
     "apputils-extension/notification": {"fetchNews": "false", "checkForUpdates": False},
     "notebook-extension/tracker": {"windowingMode": "none"},  # every cell is on the page
 }
+
+
+def _accepts(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
 @contextmanager
@@ -38,10 +44,15 @@ def lab_server(memcourse, folder, scratch, **environment):
         )
     try:
         deadline = time.monotonic() + 120
-        while b"is running at" not in log.read_bytes():
-            assert server.poll() is None and time.monotonic() < deadline, log.read_text("utf-8")
-            time.sleep(0.1)
+
+        def wait_until(ready):
+            while not ready():
+                assert server.poll() is None and time.monotonic() < deadline, log.read_text("utf-8")
+                time.sleep(0.1)
+
+        wait_until(lambda: b"is running at" in log.read_bytes())
         about = json.loads(next(scratch.glob("runtime/jpserver-*.json")).read_bytes())
+        wait_until(lambda: _accepts(about["port"]))  # Jupyter announces itself before it listens
         yield about["url"], about["token"]
     finally:
         with suppress(psutil.Error):
