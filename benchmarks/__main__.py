@@ -2,6 +2,7 @@
 
 import datetime
 import importlib
+import math
 import pkgutil
 import shutil
 import sys
@@ -16,12 +17,15 @@ def _line(row: Row) -> str:
     bounds = (("≥", row.at_least), ("≤", row.at_most))
     target = ", ".join(f"{sign} {bound:g}" for sign, bound in bounds if bound is not None)
     verdict = f"{target}: {'met' if row.met else 'MISSED'}" if target else ""
-    return f"| {row.what} | {number(row.value)} {row.unit} | {verdict} |"
+    result = f"{number(row.value)} {row.unit}" if row.unit or not math.isnan(row.value) else ""
+    return f"| {row.what} | {result} | {verdict} |"
 
 
 def main(wanted: list[str]) -> int:
     found = [module.name for module in pkgutil.iter_modules(benchmarks.__path__)]
-    known = [name for name in found if name not in ("common", "launches", "__main__")]
+    known = [
+        name for name in found if name not in ("common", "launches", "tensor_forms", "__main__")
+    ]
     if unknown := set(wanted) - set(known):
         sys.exit(f"No benchmark named {', '.join(sorted(unknown))}. There are: {', '.join(known)}.")
     card = gpu.device().name if gpu.available() else "No GPU"

@@ -162,4 +162,21 @@ EQUIVALENT = {
             "for start in range(0, len(P), rows - 1):",
         ],
     },
+    "15.box_sum": {
+        "The first two trips replace both values before any sum is stored.": [
+            "below, here = (np.float32(0), np.float32(1))",
+            "below, here = (np.float32(1), np.float32(0))",
+            "below, here = (np.float32(-1), np.float32(0))",
+            "below, here = (np.float32(0), np.float32(-1))",
+        ],
+        "A sum in doubles is slower, and as correct.": [
+            "above = np.float64(0)",
+            "below, here = (np.float32(0), np.float64(0))",
+            "below, here = (np.float64(0), np.float32(0))",
+        ],
+    },
+    "15.sort_rows": {"The extra window is empty.": ["tops = range(0, len(lengths) + 1, window)"]},
+    "15.renumber": {
+        "Either axis may change fastest.": ["order = np.lexsort((points[:, 0], points[:, 1]))"],
+    },
 }

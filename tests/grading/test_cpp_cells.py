@@ -7,6 +7,7 @@ import pytest
 
 from memcourse import check, cuda_kernel
 from memcourse.kernels.compilers import nvrtc
+from memcourse.kernels.compilers.cpp.text import is_unstarted
 from memcourse.machine import course
 from memcourse.teaching import notebooks
 
@@ -56,3 +57,16 @@ def test_a_fault_beside_the_mark_has_the_cells_line_number(start, answer, fault)
 def test_a_missing_brace_is_the_compilers_error(mark):
     cell = TEMPLATES["11.scale_and_add"].replace("// ...", f"{mark}if (n) {{")
     assert re.search(r"never closed.*\n.*line 3: +float\* y", verdict_on(cell).message)
+
+
+@pytest.mark.parametrize(
+    ("middle", "unstarted"),
+    [
+        ("for (int n = 0; n < 4; n++) {\n float& x = y[n];\n // ...\n }", True),
+        ("for (int n = 0; n < 4; n++) {\n y[n] = 1;\n // ...\n }", False),
+        ("for (int n = 0; n < 4; n++) {\n // ...\n y[n] = 1;\n }", False),
+        ("if (y) {\n // ...\n }", False),
+    ],
+)
+def test_an_answer_may_be_the_body_of_a_given_loop(middle, unstarted):
+    assert is_unstarted(f"__global__ void k(float* y) {{\n{middle}\n y[0] = 0;\n}}") == unstarted

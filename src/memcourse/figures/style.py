@@ -27,7 +27,7 @@ MEANINGS = {
     **dict.fromkeys(("right", "C", "AoS", "contiguous", "pageable"), ORANGE),
     **dict.fromkeys(("tiled", "AoSoA", "zero-copy"), GREEN),
     **dict.fromkeys(("morton", "Morton", "managed"), PURPLE),
-    **dict.fromkeys(("cuBLAS", "model"), GREY),
+    **dict.fromkeys(("cuBLAS", "cuSPARSE", "model"), GREY),
 }
 CENTRED: Any = {"ha": "center", "va": "center"}
 WIDTH = 8.6  # inches

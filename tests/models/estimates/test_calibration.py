@@ -13,6 +13,8 @@ from memcourse.models.estimates.devices import DeviceModel
 
 FACTS = {
     "name": b'A "small" card',
+    "major": 7,
+    "minor": 5,
     "multiProcessorCount": 2,
     "maxThreadsPerMultiProcessor": 1024,
     "maxBlocksPerMultiProcessor": 16,

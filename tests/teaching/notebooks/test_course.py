@@ -24,7 +24,7 @@ def text_of(notebook, kind):
 
 
 def test_the_course_has_its_exercises():
-    assert len(NAMES) == 15
+    assert len(NAMES) == 17
     assert all(len(exercises(name[:2])) >= 4 for name in NAMES)
 
 

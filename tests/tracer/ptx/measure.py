@@ -5,6 +5,8 @@ for other languages also needs Numba CUDA, Triton and PyTorch. Each stage runs i
 own, so one that fails loses nothing else. After a kernel faults, a new process takes the launches
 that remain. The processes' output is kept beside the result, in a .log file. Results that the file
 already holds are kept, unless they are stale or are measured again.
+
+With `--corpus tensor`, it measures those for tensor cores, for tests/data/tensor-hardware.json.
 """
 
 import argparse
@@ -32,6 +34,7 @@ from tests.tracer.ptx import outputs  # noqa: E402
 from tests.tracer.ptx.launches import LAUNCHES  # noqa: E402
 from tests.tracer.ptx.other_languages import KERNELS, OTHERS  # noqa: E402
 from tests.tracer.ptx.random_kernels import RANDOM  # noqa: E402
+from tests.tracer.ptx.tensor_launches import IN_CUDA, IN_TRITON  # noqa: E402
 
 METRICS = {
     f"{space}_{kind}.{count}": metric.format(op)
@@ -50,9 +53,11 @@ FATAL = re.compile(r"illegal|misaligned|launch_?fail", re.IGNORECASE)  # CUDA ca
 STAGES = ("values", "racecheck", "counts", "others")
 
 # A tag is part of its kernel's name and its file's name, so it shows in what the tools print.
-TAGGED = {f"launch{k:03}x": launch for k, launch in enumerate(LAUNCHES + RANDOM)}
-TAGGED |= {launch.kernel: launch for launch in OTHERS}
-CUDA = [tag for tag, launch in TAGGED.items() if launch not in OTHERS]
+TAGGED = {f"launch{k:03}x": launch for k, launch in enumerate(LAUNCHES + RANDOM + IN_CUDA)}
+CUDA = list(TAGGED)
+TAGGED |= {launch.kernel: launch for launch in OTHERS + IN_TRITON}
+CORPORA = {"tensor": [tag for tag, launch in TAGGED.items() if launch in IN_CUDA + IN_TRITON]}
+CORPORA["general"] = [tag for tag in TAGGED if tag not in CORPORA["tensor"]]
 
 
 def tags_in(text):
@@ -137,6 +142,7 @@ def run_other(launch):
     if launch.file == "triton":
         import torch
 
+        os.environ["DISABLE_MMA_V3"] = "1"  # the tracer has `mma.sync`, and no `wgmma`
         send, fetch = (lambda a: torch.from_numpy(a).cuda()), (lambda a: a.cpu().numpy())
         where = where[0]
     elif launch.file == "numba":
@@ -265,10 +271,11 @@ class Stages:
         return text, begun
 
 
-def measure(path, wanted=STAGES, architecture="sm_90", seconds=68):
+def measure(path, wanted=STAGES, architecture="sm_90", seconds=68, corpus="general"):
     data = json.loads(path.read_text()) if path.exists() else {"launches": {}}
-    entries = {}
-    for tag, launch in TAGGED.items():
+    entries, chosen = {}, {tag: TAGGED[tag] for tag in CORPORA[corpus]}
+    cuda, others = ([tag for tag in chosen if (tag in CUDA) == is_cuda] for is_cuda in (1, 0))
+    for tag, launch in chosen.items():
         digest, earlier = launch.digest(), data["launches"].get(launch.name, {})
         entries[tag] = earlier if earlier.get("digest") == digest else {"digest": digest}
 
@@ -289,16 +296,16 @@ def measure(path, wanted=STAGES, architecture="sm_90", seconds=68):
     with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(64) as pool:
         stages = Stages(Path(folder), architecture, seconds)
         values = [
-            pool.submit(stages.run, name, [x.kernel for x in OTHERS if x.file == name], 0.42)
+            pool.submit(stages.run, name, [t for t in others if chosen[t].file == name], 0.42)
             for name in (KERNELS if "others" in wanted else ())
         ]
         if set(wanted) - {"others"}:
             cores = min(os.cpu_count(), 16)
-            list(pool.map(lambda k: stages.run(f"compile{k}", CUDA[k::cores], 0.35), range(cores)))
+            list(pool.map(lambda k: stages.run(f"compile{k}", cuda[k::cores], 0.35), range(cores)))
         if "values" in wanted:
-            values.append(pool.submit(stages.run, "values", CUDA, 0.45))
+            values.append(pool.submit(stages.run, "values", cuda, 0.45))
         if "racecheck" in wanted:
-            for log, ran in stages.run("racecheck", CUDA, 0.48, RACECHECK):
+            for log, ran in stages.run("racecheck", cuda, 0.48, RACECHECK):
                 if (hazards := hazards_in(log)) is not None:
                     keep("racecheck", {tag: tag in hazards for tag in ran})
         for future in values:
@@ -306,8 +313,8 @@ def measure(path, wanted=STAGES, architecture="sm_90", seconds=68):
                 keep("outputs", ran)
         # The counters are read while nothing else uses the GPU.
         profiled = {
-            "counts": (CUDA[: len(LAUNCHES)], 0.85),
-            "others": (list(TAGGED)[len(CUDA) :], 1),
+            "counts": ([tag for tag in cuda if chosen[tag] not in RANDOM], 0.85),
+            "others": (others, 1),
         }
         for name, (tags, share) in profiled.items():
             for log, ran in stages.run(name, tags, share, NCU) if name in wanted else ():
@@ -326,8 +333,9 @@ def main():
     parser.add_argument("--stages", nargs="+", choices=STAGES, default=STAGES)
     parser.add_argument("--architecture", default="sm_90")
     parser.add_argument("--seconds", type=float, default=68, help="the limit for all stages")
+    parser.add_argument("--corpus", choices=CORPORA, default="general")
     options = parser.parse_args()
-    measure(options.path, options.stages, options.architecture, options.seconds)
+    measure(options.path, options.stages, options.architecture, options.seconds, options.corpus)
 
 
 if __name__ == "__main__":

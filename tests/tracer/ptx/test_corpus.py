@@ -30,8 +30,11 @@ def hardware():
 
 @functools.cache
 def traced(name):
-    launch = EVERY[name]
-    if launch in OTHERS:
+    return run_in_tracer(EVERY[name])
+
+
+def run_in_tracer(launch):
+    if launch.file in COMPILERS:
         pytest.importorskip(COMPILERS[launch.file])
         kernel = launch.function()
     else:

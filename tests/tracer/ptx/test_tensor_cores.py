@@ -224,11 +224,12 @@ def test_fragments_from_global_memory_are_advised_to_come_through_the_chip():
     assert [each.array for each in advice] == ["a", "b"] and "through on-chip" in advice[0].fix
 
 
-def test_a_product_has_values_and_no_time():
+def test_a_product_has_values_and_no_time_on_a_device_with_no_measured_rate():
     given = 24, 0, 32, 2048, 16
     with pytest.raises(KernelError, match=r"tensor cores \(`wmma`\).*no measured rate"):
-        estimate(cuda_kernel(TILES, "k"), 1, 32, (np.ones(2048, "f2"), np.ones(16, "f4"), *given))
-    with modelled_gpu() as gpu:
+        arguments = np.ones(2048, "f2"), np.ones(16, "f4"), *given
+        estimate(cuda_kernel(TILES, "k"), 1, 32, arguments, device="A100")
+    with modelled_gpu(device="A100") as gpu:
         import cupy
 
         a, c = cupy.ones(2048, np.float16), cupy.zeros(16, np.float32)

@@ -2,6 +2,7 @@
 
 import datetime
 import json
+import tomllib
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
@@ -9,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from memcourse.machine import gpu
-from memcourse.machine.errors import Unsupported
+from memcourse.machine.errors import CourseError, Unsupported
 from memcourse.measuring.timer import time_it
 from memcourse.models.estimates import system
 
@@ -18,6 +19,7 @@ _BLOCK = 256
 _CHUNK = 64 * _BLOCK  # the bytes that one block of a stream moves
 _LINE = 128
 _MOST_BYTES = 1 << 30
+_MEASURED = "measured by `memcourse calibrate` on "
 # It takes a kernel's name, blocks, threads, size, step and trips, and returns seconds.
 Timer = Callable[[str, int, int, int, int, int], float]
 Figures = Iterator[tuple[str, Any]]
@@ -135,6 +137,8 @@ class Calibration:
         yield "issue_rate", max(float32, self._requests("both_kinds", 256, trips=64))
         for name in ("integer", "float64", "special"):
             yield f"{name}_rate", self._requests(name, 128, trips=32)
+        if (self._facts["major"], self._facts["minor"]) >= (7, 5):
+            yield "tensor_rate", 16 * 8 * 16 * self._requests("tensor", 32)
         yield "instruction_latency", self._trip("one_chain", 32, 256) / 128
         yield "barrier_latency", self._trip("barriers", _BLOCK, 256) / 16
 
@@ -164,7 +168,7 @@ class Calibration:
 
     def figures(self) -> dict[str, Any]:
         parts = self._limits(), self._dram(), self._caches(), self._instructions(), self._atomics()
-        source = f"measured by `memcourse calibrate` on {datetime.date.today()}"
+        source = f"{_MEASURED}{datetime.date.today()}"
         about = {"name": self._facts["name"].decode(), "source": source}
         return about | {name: value for part in (*parts, self._storage()) for name, value in part}
 
@@ -188,6 +192,27 @@ def doubts(figures: dict[str, Any]) -> list[str]:
         if figures[less] >= figures[more]:
             found.append(f"{less} is not less than {more}")
     return found
+
+
+def earlier_figures(path: Path) -> dict[str, Any]:
+    """Read a file that `calibrate` has written."""
+    advice = "Give a file from `memcourse calibrate`, or measure all the figures into a new one."
+    try:
+        figures = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise CourseError(f"{path} cannot be read as TOML: {error}.", advice) from None
+    if not str(figures.get("source")).startswith(_MEASURED):
+        raise CourseError(f"The figures in {path} were not measured by `calibrate`.", advice)
+    return figures
+
+
+def completed(earlier: dict[str, Any], now: dict[str, Any]) -> dict[str, Any]:
+    """Keep the earlier figures, add those that they lack, and note when each was added."""
+    if earlier.get("name") != now["name"]:
+        problem = f"The file is for {earlier.get('name')}, and this GPU is {now['name']}."
+        raise CourseError(problem, "Figures of different GPUs cannot share a file.")
+    added = {name: value for name, value in now.items() if name not in earlier}
+    return earlier | added | {f"{name}_source": now["source"] for name in added}
 
 
 def as_toml(figures: dict[str, Any]) -> str:

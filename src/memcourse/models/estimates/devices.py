@@ -107,6 +107,7 @@ class DeviceModel:
     l2_latency: float
     dram_latency: float
     system: System
+    tensor_rate: float = 0  # multiply-adds of `mma.sync` in float16; it is never assumed
     assumed: tuple[str, ...] = ()  # the figures that were neither measured nor confirmed
 
     @property
@@ -210,7 +211,7 @@ def device_named(name: Named = None) -> DeviceModel:
     figures |= unconfirmed
     kinds = {f.name: f.type for f in fields(DeviceModel) if f.name not in ("assumed", "system")}
     given = {n: _checked(path, n, figures[n], kind) for n, kind in kinds.items() if n in figures}
-    missing = [n for n in kinds if n not in given]
+    missing = [n for n in kinds if n not in given and n != "tensor_rate"]
     assumed = tuple(n for n in kinds if n in missing or n in unconfirmed)
     other = figures.get("assume_the_rest_from")
     if other not in ("H100", "H200"):

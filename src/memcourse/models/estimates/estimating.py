@@ -6,7 +6,7 @@ from typing import Any
 
 from memcourse.kernels.launching import prepare, prepare_for
 from memcourse.machine.errors import KernelError
-from memcourse.models.estimates import gains, generated, shares, units
+from memcourse.models.estimates import gains, generated, shares, tensor_cores, units
 from memcourse.models.estimates.devices import DeviceModel, Named, device_named
 from memcourse.models.estimates.recording import SampleSettings
 from memcourse.models.estimates.results import Estimate
@@ -14,24 +14,8 @@ from memcourse.models.estimates.sampling import Allowance, Samples, sample
 from memcourse.models.estimates.storage import Storage, storage_of
 from memcourse.models.estimates.traffic import Traffic, traffic_of
 from memcourse.tracer.jobs import Job
-from memcourse.tracer.ptx.launching import PtxJob
 from memcourse.tracer.python import PythonJob
 from memcourse.tracer.records import SECTOR_BYTES
-
-_UNRATED = {"mma": "tensor cores", "wmma": "tensor cores", "mbarrier": "barriers in memory"}
-
-
-def unrated(job: Job) -> KernelError | None:
-    """The refusal of a kernel that has an instruction whose time the model does not know."""
-    functions = job.compiled.program.functions.values() if isinstance(job, PtxJob) else ()
-    for instruction in (
-        instruction for function in functions for instruction in function.instructions
-    ):
-        if unit := _UNRATED.get(instruction.opcode):
-            problem = f"`{job.name}` uses {unit} (`{instruction.opcode}`), and `estimate` has no "
-            advice = "`trace` gives its values, counts and faults. Time it on a GPU."
-            return KernelError(f"{problem}measured rate for them.", advice, instruction.line)
-    return None
 
 
 def _hit_rate(missed: float, asked: float) -> float:
@@ -100,6 +84,8 @@ def _timed(
     }
     if storage.constant_seconds:
         times["constant memory"] = busiest * storage.constant_seconds
+    if device.tensor_rate and box.total("tensor"):
+        times["tensor cores"] = busiest * box.total("tensor") / device.tensor_rate
     moved = traffic.dram_bytes_read + traffic.dram_bytes_written + storage.dram_bytes
     limit = max(times, key=times.__getitem__)
     return Estimate(
@@ -128,7 +114,7 @@ def estimated(
 ) -> Estimate:
     """The gains of the advice can take as long again as the rest, so they can be left out.
 
-    For a job that is `unrated`, only the counts and the advice mean anything.
+    For a job that is `tensor_cores.unrated`, only the counts and the advice mean anything.
     """
     sampled, samples, registers, doubts = _sampled(job, kernel, device, allowance)
     scale = samples.spread.work / samples.box.work  # the box may have more work than most blocks
@@ -140,6 +126,7 @@ def estimated(
     advice, gain = gains.advised(
         sampled, samples, found.seconds, seconds_of if with_gains else None
     )
+    doubts += (tensor_cores.DOUBT,) * ("tensor cores" in found.times)
     found = replace(found, doubts=doubts, advice=advice, gain=gain)
     return found if sampled is job else generated.in_python(found, job, samples.box)
 
@@ -164,7 +151,7 @@ def estimate(
     job = prepare(
         "estimate", function, grid, block, args, shared_mem, on_chip_limit=limit, named=named
     )
-    if refusal := unrated(job):
+    if refusal := tensor_cores.unrated(job, chosen):
         raise refusal
     return estimated(job, function, chosen)
 
@@ -172,6 +159,6 @@ def estimate(
 def estimate_for(n: int | tuple[int, ...], body: Any, *args: Any, device: Named = None) -> Estimate:
     """Estimate the time of `parallel_for(n, body, *args)` on a GPU, as `estimate` does."""
     chosen = device_named(device)
-    if refusal := unrated(job := prepare_for(n, body, args)):
+    if refusal := tensor_cores.unrated(job := prepare_for(n, body, args), chosen):
         raise refusal
     return estimated(job, None, chosen)

@@ -195,3 +195,29 @@ KERNEL(write_local) {
     for (unsigned t = 0; t < trips; t++) REPEAT(k, 8) own[random() & size] = t;
     keep(data, own[random() & size]);
 }
+
+// Each trip makes 32 products of 16 × 8 × 16 numbers in float16, in 8 chains.
+KERNEL(tensor) {
+#if __CUDA_ARCH__ >= 750
+    float c[8][4], sum = 0;
+    unsigned x[6];
+    REPEAT(k, 6) x[k] = mixed(me() * 6 + k) & 0xBFFFBFFF;  // pairs of numbers between -2 and 2
+    REPEAT(k, 32) c[k / 4][k % 4] = k;
+    for (unsigned t = 0; t < trips; t++) REPEAT(k, 32) {
+        float* d = c[k % 8];
+#if __CUDA_ARCH__ >= 800
+        asm volatile("mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32"
+                     " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
+                     : "+f"(d[0]), "+f"(d[1]), "+f"(d[2]), "+f"(d[3])
+                     : "r"(x[0]), "r"(x[1]), "r"(x[2]), "r"(x[3]), "r"(x[4]), "r"(x[5]));
+#else
+        REPEAT(h, 2) asm volatile("mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32"
+                                  " {%0, %1, %2, %3}, {%4, %5}, {%6}, {%0, %1, %2, %3};"
+                                  : "+f"(d[0]), "+f"(d[1]), "+f"(d[2]), "+f"(d[3])
+                                  : "r"(x[2 * h]), "r"(x[2 * h + 1]), "r"(x[4 + h]));
+#endif
+    }
+    REPEAT(k, 32) sum += c[k / 4][k % 4];
+    keep(data, __float_as_uint(sum));
+#endif
+}

@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 
 from memcourse.kernels.compilers import assembling
-from memcourse.models.estimates import uneven
+from memcourse.models.estimates import tensor_cores, uneven
 from memcourse.models.estimates.recording import Recording
 from memcourse.models.estimates.trips import Gap, Trips, widened
 from memcourse.tracer.ptx import flow
@@ -20,6 +20,7 @@ from memcourse.tracer.ptx.types import TYPES
 
 # NVIDIA's assembler makes these part of other instructions. An access is counted when it is made.
 _FREE = {"mov", "cvta", "ld", "ldu", "st", "atom", "red", "cp", "ret", "nounroll"}
+_FREE |= {"ldmatrix", "stmatrix", "wmma"}
 _SPECIAL = {"ex2", "lg2", "sin", "cos", "tanh", "rsqrt", "rcp", "sqrt", "div", "rem"}
 _LOADS = ("ld", "ldu", "atom")
 
@@ -31,6 +32,8 @@ def _is_float(instruction: Instruction) -> bool:
 def _cost(instruction: Instruction) -> dict[str, float]:
     """About how many machine instructions this becomes, by the unit that runs them."""
     opcode, words = instruction.opcode, instruction.modifiers
+    if tensor_cores.is_product(instruction):
+        return tensor_cores.cost(instruction)
     if opcode in _FREE or (opcode == "cvt" and not _is_float(instruction)) or "wide" in words:
         return {}
     if opcode == "shfl":

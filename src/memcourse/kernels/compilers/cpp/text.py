@@ -136,9 +136,12 @@ def is_unfinished(text: str) -> bool:
 
 
 def is_unstarted(text: str) -> bool:
-    """Whether a kernel only declares variables, and then ends with `...` or `// ...`."""
+    """Whether a kernel or a loop only declares variables, and then ends with `...` or `// ...`."""
     mark = re.search(r"(?m)^[ \t]*(//[ \t]*)?\.\.\.[ \t]*$", text)
-    if not mark or code_of(text)[mark.end() :].strip() != "}":
+    if not mark or not (after := code_of(text)[mark.end() :].strip()).startswith("}"):
         return False
-    body = code_of(text)[: mark.start()].partition("{")[2]
-    return bool(re.fullmatch(r"(\s*(const\s+)?\w+[\s*]+\w+\s*=[^;{}]*;)*\s*", body))
+    before = code_of(text)[: mark.start()]
+    head, _, body = before.partition("{") if after == "}" else before.rpartition("{")
+    if after != "}" and not re.search(r"\bfor\s*\([^{}]*$", head):
+        return False
+    return bool(re.fullmatch(r"(\s*(const\s+)?\w+[\s*&]+\w+\s*=[^;{}]*;)*\s*", body))

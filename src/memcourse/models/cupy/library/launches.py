@@ -18,7 +18,8 @@ from memcourse.models.cupy.errors import NoValues
 from memcourse.models.cupy.log import Lane
 from memcourse.models.cupy.uses import Use, address_of
 from memcourse.models.cupy.values import NUMPY_RATE, Work
-from memcourse.models.estimates.estimating import estimated, unrated
+from memcourse.models.estimates import tensor_cores
+from memcourse.models.estimates.estimating import estimated
 from memcourse.models.estimates.results import Estimate
 from memcourse.models.estimates.steering import Roles, roles_of
 from memcourse.tracer.accesses import observed_by
@@ -72,7 +73,8 @@ def _signature(job: Job) -> Hashable:
 def _tracing_seconds(job: Job, found: Estimate | None) -> float:
     if job.launch.threads > MOST_THREADS:
         return math.inf
-    instructions = found.instructions * (_TILE_WORK if unrated(job) else 1) if found else 0
+    each = _TILE_WORK if tensor_cores.are_used_by(job) else 1
+    instructions = found.instructions * each if found else 0
     in_turn = instructions / math.ceil(job.launch.threads / WARP)
     return instructions * WARP / _TRACER_RATE + in_turn / _TRACER_SERIAL_RATE
 
@@ -121,7 +123,7 @@ class Submission:
             queued.doubt = f"this launch. {error.problem.removesuffix('.')}"
             return None
         found, queued.over_the_link = known[key]
-        if refusal := unrated(job):
+        if refusal := tensor_cores.unrated(job, found.device):
             queued.doubt = f"this launch. {refusal.problem.removesuffix('.')}"
         else:
             queued.busy = durations.busy(found)
