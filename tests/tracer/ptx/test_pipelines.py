@@ -134,6 +134,35 @@ def test_a_barrier_that_has_been_ended_cannot_be_used(early, kinds):
     assert [fault.kind for fault in t.faults] == kinds
 
 
+@pytest.mark.parametrize(
+    ("use", "runs"),
+    [
+        ("if (spent > 99) __nanosleep(spent / 4); else if (spent > 9) __nanosleep(5);", True),
+        ("b[1] = spent;", False),
+        ("if (spent > 99) break;", False),
+        ("if (spent > 99) __trap();", False),
+        ("if (spent > 99) __nanosleep(5), sum++;", False),
+        ("while (now() - start < 99) {}", False),
+    ],
+)
+def test_a_clock_may_decide_only_how_long_a_thread_sleeps(use, runs):
+    source = """__device__ long long now() {
+        long long t; asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(t)); return t;
+    }
+    __global__ void k(int* b, int n) {
+        long long start = now(); int sum = 0;
+        for (int i = 0; i < n; i++) { long long spent = now() - start; USE sum += i; }
+        b[0] = sum;
+    }"""
+    k, b = cuda_kernel(source.replace("USE", use), "k"), np.zeros(2, np.int32)
+    if runs:
+        trace(k, 1, 1, (b, 7))
+        assert b[0] == 21
+    else:
+        with pytest.raises(KernelError, match="does not cover the special register `%globaltimer`"):
+            trace(k, 1, 1, (b, 7))
+
+
 def test_estimate_refuses_a_barrier_in_memory():
     a, b = np.zeros((2, 256), np.int32)
     with pytest.raises(KernelError, match="`mbarrier`.*no measured rate"):

@@ -19,7 +19,7 @@ class Choice(NamedTuple):
     join: int  # the position at which the ways come together
 
 
-def _parted(branch: Stretch) -> tuple[set[Stretch], Stretch | None]:
+def parted(branch: Stretch) -> tuple[set[Stretch], Stretch | None]:
     """What lanes may run after a branch, until the first stretch that all of its paths share."""
 
     def without(join: Stretch | None) -> set[Stretch]:
@@ -39,7 +39,7 @@ def _has_effects(instruction: Instruction) -> bool:
 
 
 def choice(branch: Stretch, function: list[Stretch]) -> Choice:
-    between, join = _parted(branch)
+    between, join = parted(branch)
     inside, everything = flow.instructions_in(between), flow.instructions_in(function)
     stores = [instruction for instruction in inside if instruction.opcode == "st"]
     pointers = roles.Uses(everything).behind(stores)

@@ -8,6 +8,7 @@ from memcourse.machine.errors import Line
 from memcourse.tracer.order import Ordering
 from memcourse.tracer.ptx import (
     branches,
+    clocks,
     depots,
     flow,
     instructions,
@@ -75,6 +76,7 @@ def _prepared(
     function: PtxFunction, on_chip: dict[str, int], default: Line, has_fences: bool
 ) -> list[Code]:
     ordered = unrolling.grouped(flow.in_order(flow.cut(function.body)))
+    clocks.stop(ordered)
     counted, lasting = joins.requests(ordered, on_chip), flow.lasting_registers(ordered)
     codes, role = [], roles.of(ordered)
     for stretch in ordered:
