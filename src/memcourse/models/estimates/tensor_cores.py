@@ -2,11 +2,13 @@
 
 import math
 import re
+from functools import lru_cache
 
 from memcourse.machine.errors import KernelError
 from memcourse.models.estimates.devices import DeviceModel
 from memcourse.tracer.jobs import Job
 from memcourse.tracer.ptx.launching import PtxJob
+from memcourse.tracer.ptx.program import PtxProgram
 from memcourse.tracer.ptx.syntax import Instruction
 
 DOUBT = "the error was measured on kernels that use no tensor cores"
@@ -14,8 +16,17 @@ _IN_ONE_INSTRUCTION = 16 * 8 * 16  # the multiply-adds of the largest, for 16-bi
 
 
 def _instructions(job: Job) -> list[Instruction]:
-    functions = job.compiled.program.functions.values() if isinstance(job, PtxJob) else ()
-    return [instruction for function in functions for instruction in function.instructions]
+    return _telling(job.compiled.program) if isinstance(job, PtxJob) else []
+
+
+@lru_cache(maxsize=64)
+def _telling(program: PtxProgram) -> list[Instruction]:
+    """The first product or barrier in memory of each name. A model asks at every launch."""
+    first: dict[str, Instruction] = {}
+    for function in program.functions.values():
+        for instruction in function.instructions:
+            first.setdefault(instruction.name, instruction)
+    return [i for i in first.values() if is_product(i) or i.opcode == "mbarrier"]
 
 
 def is_product(instruction: Instruction) -> bool:
