@@ -194,6 +194,7 @@ def tiles(stride=24, start=0, lanes=32, written=2048, kept=16, block=32):
     [
         ({"stride": 20}, "Misaligned", "stride of 20 elements"),
         ({"start": 4}, "Misaligned", "starts 8 bytes after"),
+        ({"start": 8}, "Misaligned", "starts 16 bytes after a multiple of 32"),
         ({"start": -1}, "Divided warp", "another pointer"),
         ({"lanes": 16}, "Divided warp", "whole warp"),
         ({"block": 24}, "Divided warp", "whole warp"),
@@ -205,6 +206,27 @@ def tiles(stride=24, start=0, lanes=32, written=2048, kept=16, block=32):
 def test_a_fault_of_wmma_is_reported(change, kind, words):
     (fault,) = tiles(**change).faults
     assert fault.kind == kind and words in str(fault)
+
+
+def test_16_bytes_are_enough_for_a_narrow_tile_and_for_the_place_of_an_on_chip_array():
+    source = """#include <mma.h>
+    using namespace nvcuda::wmma;
+    __global__ void k(half* a, half* b, float* c) {
+        __shared__ int4 before; extern __shared__ half tile[];
+        for (int i = threadIdx.x; i < 512; i += 32) tile[i] = a[i];
+        if (!threadIdx.x) *(volatile int*)&before = 0;
+        fragment<matrix_a, 32, 8, 16, half, row_major> x;
+        fragment<matrix_b, 32, 8, 16, half, row_major> y;
+        fragment<accumulator, 32, 8, 16, float> z;
+        fill_fragment(z, 0), load_matrix_sync(x, tile, 16), load_matrix_sync(y, b + 8, 16);
+        mma_sync(z, x, y, z), store_matrix_sync(c, z, 8, mem_row_major);
+    }"""
+    a, b = (np.random.default_rng(n).integers(-7, 8, (n, 16)).astype("f2") for n in (32, 16))
+    k, c = cuda_kernel(source, "k"), np.zeros(260, np.float32)
+    for first, kinds in (0, []), (4, ["Misaligned"]):
+        t = trace(k, 1, 32, (a, b, c[first:]), shared_mem=1024, faults="collect")
+        assert [fault.kind for fault in t.faults] == kinds and t.on_chip_bytes == 1040
+        assert np.array_equal(c[first:][:256], (a @ b[:, 8:]).ravel())
 
 
 def test_an_unwritten_row_spoils_only_its_own_row_of_the_product():

@@ -12,6 +12,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from memcourse.machine.errors import Line
 from memcourse.tracer.limits import WARP
 from memcourse.tracer.manners import Manner
 from memcourse.tracer.ptx import fragments, transfers
@@ -25,7 +26,8 @@ from memcourse.tracer.ptx.syntax import Instruction, Number
 from memcourse.tracer.ptx.transfers import Value
 from memcourse.tracer.ptx.types import TYPES, Type
 
-_ALIGNED = 16  # bytes
+_ALIGNED = 16  # the bytes that the machine code needs of a pointer and a stride
+_ASKED = 32  # the bytes that NVIDIA's programming guide asks of a pointer
 _LANES = np.arange(WARP)
 _HARMLESS = {"sync", "aligned", "row", "col", "global", "shared", "shared::cta"}
 
@@ -43,10 +45,13 @@ def _requests(lines: np.ndarray, along: np.ndarray, width: int, by_rows: bool) -
 
 
 def _is_sound(
-    frame: PtxFrame, instruction: Instruction, start: np.ndarray, stride: np.ndarray, width: int
+    frame: PtxFrame, line: Line, start: np.ndarray, stride: np.ndarray, width: int, asked: int
 ) -> bool:
-    """Report a tile that the lanes do not agree on, or whose lines are not aligned."""
+    """Report a tile that the lanes do not agree on, or that is not aligned to `asked` bytes.
+    Return whether a GPU can move it."""
     spaces, per = frame.spaces, _ALIGNED // width
+    starts = f"gives `wmma` {{tile}} that starts {{past}} bytes after a multiple of {asked}"
+    move = f"Start each tile at a multiple of {asked // width} elements"
 
     def report(wrong: np.ndarray, kind: str, what: str, advice: str) -> None:
         first = int(wrong.argmax())
@@ -54,11 +59,9 @@ def _is_sound(
         what = what.format(
             tile=f"a tile of `{region.buffer.name}`" if region else "a tile",
             stride=stride[first],
-            past=start[first] % _ALIGNED,
+            past=start[first] % asked,
         )
-        error = spaces.memory.threads.fault(
-            frame.lanes[first], kind, what, advice, instruction.line
-        )
+        error = spaces.memory.threads.fault(frame.lanes[first], kind, what, advice, line)
         error.array = region.buffer.name if region else None
         spaces.memory.faults.report(error)
 
@@ -72,9 +75,16 @@ def _is_sound(
         advice = f"A stride must be a multiple of {_ALIGNED} bytes. Pad each row to a multiple of "
         report(wrong, "Misaligned", what, f"{advice}{per} elements.")
     elif (wrong := start % _ALIGNED != 0).any():
-        what = f"gives `wmma` {{tile}} that starts {{past}} bytes after a multiple of {_ALIGNED}"
-        advice = f"Start each tile at a multiple of {2 * per} elements, and declare an on-chip "
-        report(wrong, "Misaligned", what, advice + "array with `alignas(32)`.")
+        advice = f"{move}, and declare an on-chip array with `alignas(32)`."
+        report(wrong, "Misaligned", starts, advice)
+    elif (loose := start % asked != 0).any():
+        for address in np.unique(start[loose]).tolist():
+            region = spaces.region_at(address)  # the compiler chooses where an on-chip one starts
+            if region and region.space == "shared" and not (address - region.start) % asked:
+                loose &= start != address
+        if loose.any():
+            advice = f"{move}. NVIDIA requires that, although a GPU may accept half of it."
+            report(loose, "Misaligned", starts, advice)
     return not wrong.any()
 
 
@@ -98,6 +108,7 @@ def _transfer(instruction: Instruction, fragment: Fragment, width: int) -> Step:
     each = count // len(requests)  # the registers in a request
     use = MemoryUse(instruction.line, kind, Manner.PLAIN, 4, each, (0, 4 * each), tile="wmma")
     use = matrices.row_use(instruction, kind) if by_rows else use
+    asked = min(_ASKED, (int(along.max()) + 1) * width)  # narrow tiles lie 16 bytes apart
     is_turned = width == 2 and along[1, 0] != 1
     turned: Callable[[list[Value]], list[Value]] = matrices.transposed if is_turned else list
     if len(registers) % count:
@@ -113,7 +124,7 @@ def _transfer(instruction: Instruction, fragment: Fragment, width: int) -> Step:
         frame.require([given], instruction.line)
         start = frame.for_each_lane(address(frame))
         stride = frame.for_each_lane(read_stride(frame)).astype(np.int64)
-        is_sound = _is_sound(frame, instruction, start, stride, width)
+        is_sound = _is_sound(frame, instruction.line, start, stride, width, asked)
         start, stride = start.reshape(-1, WARP), stride.reshape(-1, WARP)
         places = [(start + (line * stride + at) * width).ravel() for line, at in requests]
         _meet(frame)
