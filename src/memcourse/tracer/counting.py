@@ -58,6 +58,19 @@ def sectors(
     return counts, per_warp
 
 
+def added_by_landing(slots: np.ndarray, sources: np.ndarray, targets: np.ndarray) -> Counts:
+    """How the sectors of an asynchronous copy that skips L1 differ from those of a load.
+
+    Such a copy counts the on-chip sectors that each line of global memory lands in. No order of the
+    source avoids the added ones, so they also belong to the fewest.
+    """
+    loaded = per_group(slots >> 5, sources // SECTOR_BYTES)
+    keys = (slots.astype(np.int64) >> 5 << ADDRESS_BITS) | sources // (4 * SECTOR_BYTES)
+    lines = np.unique(keys, return_inverse=True)[1]
+    more = len(per_group(lines, targets // SECTOR_BYTES)) - len(loaded)
+    return Counts(sectors=more, fewest_sectors=max(more, 0), moved_bytes=more * SECTOR_BYTES)
+
+
 def interleaved(slots: np.ndarray, offsets: np.ndarray) -> np.ndarray:
     """Where bytes of local memory lie: word 0 of all 32 lanes, then word 1, and so on."""
     return ((offsets >> 2) * 32 + (slots & 31)) * 4 + (offsets & 3)

@@ -148,7 +148,7 @@ class Trace:
     missed_barriers: tuple[Line, ...] = ()  # passed after some of a block's threads had returned
     faults: tuple[KernelError, ...] = ()  # with faults="collect"
     caches: tuple[CacheLevel, ...] = ()  # in a host trace that was given `caches`
-    uncounted: tuple[Access, ...] = ()  # to a Python kernel's local arrays, for the advice alone
+    uncounted: tuple[Access, ...] = ()  # for the advice alone: a copy's target, a local array
     by_compiler: bool = False  # a compiler, and not the user, shares out each block's work
 
     @cached_property

@@ -49,14 +49,14 @@ def test_values_equal_the_gpus():
     assert not any(wrong.values()), wrong
 
 
-def test_nine_launches_in_ten_have_counts_within_one_per_cent_of_nsight_computes():
+def test_every_count_is_within_one_per_cent_of_nsight_computes():
     wrong = {}
     for name, entry in hardware().items():
         for metric, measured in entry["counts"].items():
             counted = traced(name).counts[metric]
-            if metric != "shared_stores.wavefronts" and abs(counted - measured) > 0.01 * measured:
+            if abs(counted - measured) > 0.01 * measured:
                 wrong.setdefault(name, {})[metric] = counted, measured
-    assert len(wrong) <= 0.1 * len(BY_NAME), "\n".join(map(str, wrong.items()))
+    assert not wrong, "\n".join(map(str, wrong.items()))
 
 
 def test_the_tool_can_compile_a_launch_and_tell_it_from_the_others(tmp_path):

@@ -15,6 +15,7 @@ from memcourse.machine.errors import KernelError, Line
 from memcourse.tracer import buffers
 from memcourse.tracer.accesses import VERBS, TracedMemory
 from memcourse.tracer.buffers import Buffer, Target
+from memcourse.tracer.counting import added_by_landing
 from memcourse.tracer.manners import Manner
 from memcourse.tracer.ptx.arrivals import ArrivalBarrier
 from memcourse.tracer.ptx.copies import Copies
@@ -38,6 +39,7 @@ class MemoryUse:
     count: int = 1  # of elements in a vector
     counted: tuple[int, int] | None = None  # the offset and bytes of the request that it makes
     is_asynchronous: bool = False
+    lands_at: np.ndarray | None = None  # each thread's on-chip address, for a copy that skips L1
     tile: str = ""  # the instruction, if that moves a tile for the tensor cores
 
 
@@ -198,10 +200,14 @@ class Spaces:
         if len(addresses) < len(ids) and (region.stride or region.buffer.space != "parameter"):
             addresses = np.repeat(addresses, len(ids))
         offset, nbytes = use.counted or (0, use.width * use.count)
-        site = memory.site(use.tile, use.line, region.buffer, use.kind, nbytes, use.manner)
+        key = use.tile, use.is_asynchronous
+        site = memory.site(key, use.line, region.buffer, use.kind, nbytes, use.manner)
         site.evidence.tile = use.tile
+        site.is_counted = not (use.is_asynchronous and use.kind == "store")
         if use.counted and region.buffer.space != "parameter":
-            memory.count(site, ids, addresses - (region.zero - offset))
+            memory.count(site, ids, own := addresses - (region.zero - offset))
+            if use.lands_at is not None:
+                site.counts += added_by_landing(threads.slots[ids], own, use.lands_at[ids])
         buffer, first = region.view(use.width)
         positions = (addresses >> use.width.bit_length() - 1) - first
         if region.stride:

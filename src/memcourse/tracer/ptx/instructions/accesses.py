@@ -187,13 +187,16 @@ def build_copy(instruction: Instruction, words: list[str], kinds: list[Type]) ->
         if (lengths > nbytes).any():
             raise instruction.refusal("an asynchronous copy that reads more than it writes")
         data = np.zeros((len(frame.lanes), nbytes), np.uint8)
+        places, lands_at = target(frame), None
+        if "cg" in words:
+            lands_at = np.zeros(frame.spaces.memory.threads.size, np.int64)
+            lands_at[frame.lanes] = places
         for length in np.unique(lengths[lengths > 0]).tolist():
             on, width = lengths == length, math.gcd(4, length)
-            part = replace(loading, width=width, count=length // width)
+            part = replace(loading, width=width, count=length // width, lands_at=lands_at)
             values = transfers.load(frame, part, frame.for_each_lane(address(frame))[on], on)
             data[on, :length] = np.stack([value.bits for value in values], axis=1).view(np.uint8)
-        words = data.view(np.uint32).T
-        transfers.store(frame, storing, target(frame), [*map(Value, words)])
+        transfers.store(frame, storing, places, [*map(Value, data.view(np.uint32).T)])
 
     return step
 
