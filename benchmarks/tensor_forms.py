@@ -26,15 +26,10 @@ FORMS: dict[str, list[Settings]] = {
     ],
     "engine": [
         {},  # the simplest comes first, and then each feature alone
-        *(dict(band=16), dict(persistent=True), dict(slots=2), dict(cluster=2)),
+        *(dict(band=16), dict(persistent=True), dict(slots=2)),
         *(
-            dict(stages=stages, band=16 // cluster, persistent=True, slots=slots, cluster=cluster)
-            for (stages, slots), cluster in itertools.product(_ENGINES, (1, 2))
-        ),
-        *(
-            dict(stages=stages, band=band, persistent=True, slots=slots, cluster=2, fetch=fetch)
-            for stages, slots in _ENGINES[2:]
-            for band, fetch in ((4, 128), (16, 128), (8, 256))
+            dict(stages=stages, band=band, persistent=True, slots=slots)
+            for (stages, slots), band in itertools.product(_ENGINES, (8, 16))
         ),
     ],
 }

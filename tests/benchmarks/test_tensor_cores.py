@@ -144,8 +144,8 @@ def test_the_check_of_a_product_finds_an_unwritten_result_and_a_missing_chunk():
             steps.require_product(np, A, B, wrong)
 
 
-def test_persistent_blocks_form_whole_clusters_that_all_run_at_once():
-    form = products.engine(persistent=True, cluster=2)
+def test_persistent_blocks_all_run_at_once_and_take_equally_many_tiles():
+    form = products.engine(persistent=True)
     assert [products.blocks_for(form, n, n, 132) for n in (256, 2048, 4096)] == [2, 128, 128]
     assert products.blocks_for(products.engine(), 4096, 4096, 132) == 512
 

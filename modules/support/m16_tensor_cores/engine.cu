@@ -1,13 +1,12 @@
 // Module 16's product for Hopper. A block computes tiles of 128 × 256 results, until none is left.
 // Warps 0 to 7 multiply, and one thread of warp 8 asks the copy engine for their tiles.
-//   STAGES   how many tiles of A and B are on the chip at once
-//   CLUSTER  1, or 2 for a pair of blocks, one above the other, that share each tile of B
-//   SLOTS    how many of a warp's bulk stores may run at once; with 0, the lanes store the sums
+//   STAGES  how many tiles of A and B are on the chip at once
+//   SLOTS   how many of a warp's bulk stores may run at once; with 0, the lanes store the sums
 #include "hopper.cuh"
 #include "order.cuh"
 
 constexpr int ROW = 128, A_BYTES = 128 * ROW, STAGE = A_BYTES + 256 * ROW, SLOT = 16 * ROW;
-static_assert(STAGES >= 2 && (CLUSTER == 1 || CLUSTER == 2), "no such form");
+static_assert(STAGES >= 2, "too few stages");
 
 // The stages are used in turn. Each has a signal that it is full, and one that it is empty.
 struct Turn {
@@ -23,33 +22,25 @@ struct Turn {
 };
 
 __device__ void fetch_tiles(Turn& turn, const TensorMap& A, const TensorMap& B, int top, int left,
-                            int K) {
-    int share = blockIdx.x % CLUSTER * (256 / CLUSTER);  // the first row of B that this block loads
-    for (int k = 0; k < K; k += 64, turn.advance()) {
+                            int K, bool backwards) {
+    for (int done = 0; done < K; done += 64, turn.advance()) {
+        int k = backwards ? K - 64 - done : done;
         wait_for(turn.empty(), turn.parity ^ 1);  // in the first round, this returns at once
         arrive_and_expect(turn.full(), STAGE);
         bulk_load(turn.tiles(), A, top, k, turn.full());
-        unsigned Bs = turn.tiles() + A_BYTES + share * ROW;
-        if (CLUSTER > 1) bulk_load_for_all(Bs, B, left + share, k, turn.full());
-        else bulk_load(Bs, B, left, k, turn.full());
+        bulk_load(turn.tiles() + A_BYTES, B, left, k, turn.full());
     }
 }
 
+// Four warps share each product. While they wait for it, the other four keep the tensor cores busy.
 __device__ void multiply_tiles(Turn& turn, float (&sums)[128], int warp, int K) {
-    int lane = threadIdx.x % 32;
-    unsigned used = 0;  // the signal for the stage of the product before this one
 #pragma unroll 1
     for (int k = 0; k < K; k += 64, turn.advance()) {
         wait_for(turn.full(), turn.parity);
         __syncwarp();
-        start_product(sums, turn.tiles() + warp / 4 * 64 * ROW, turn.tiles() + A_BYTES, k > 0);
-        wait_for_earlier_products();
-        if (k > 0 && lane < CLUSTER) arrive(used, lane);
-        used = turn.empty();
+        multiply(sums, turn.tiles() + warp / 4 * 64 * ROW, turn.tiles() + A_BYTES, k > 0);
+        if (threadIdx.x % 32 == 0) arrive(turn.empty());
     }
-    __syncwarp();
-    wait_for_all_products(sums);
-    if (lane < CLUSTER) arrive(used, lane);
 }
 
 // A warp has 16 × 256 sums. It puts 64 columns at a time in a swizzled slot, for the copy engine.
@@ -81,28 +72,25 @@ __device__ void store_by_lanes(unsigned* pairs, int N, int top, int left, const 
 }
 
 extern "C" __global__ void __launch_bounds__(288, 1)
-#if CLUSTER > 1
-__cluster_dims__(CLUSTER, 1, 1)
-#endif
 product(const __grid_constant__ TensorMap A, const __grid_constant__ TensorMap B,
         const __grid_constant__ TensorMap C, unsigned* pairs_of_C, int M, int N, int K) {
     // The engine's swizzle uses bits of the address, so a tile must start at a multiple of 1,024.
     unsigned stages = (on_chip_memory() + 1023) / 1024 * 1024, slots = stages + STAGES * STAGE;
     Turn turn = {stages, slots + 8 * SLOTS * SLOT};
-    // The shuffle shows the compiler that a warp's lanes agree. Otherwise it waits for each product.
+    // The shuffle shows the compiler that a warp's lanes agree. Otherwise it waits for each `wgmma`.
     int warp = __shfl_sync(0xFFFFFFFF, threadIdx.x / 32, 0);
-    int rows = M / (128 * CLUSTER), cols = N / 256;
+    int rows = M / 128, cols = N / 256;
     if (threadIdx.x == 0)
         for (Turn each = turn; each.parity == 0; each.advance()) {
             make_signal(each.full(), 1);
-            make_signal(each.empty(), 8 * CLUSTER);  // every warp that reads what this block loads
+            make_signal(each.empty(), 8);  // one arrival from each warp that multiplies
         }
     publish_signals();
 
     auto for_each_tile = [&](auto work) {
-        for (int n = blockIdx.x / CLUSTER, row, col; n < rows * cols; n += gridDim.x / CLUSTER) {
+        for (int n = blockIdx.x, row, col; n < rows * cols; n += gridDim.x) {
             find_tile(n, rows, cols, row, col);
-            work((row * CLUSTER + blockIdx.x % CLUSTER) * 128, col * 256);
+            work(row * 128, col * 256);
         }
     };
     if (warp < 8) {
@@ -114,8 +102,11 @@ product(const __grid_constant__ TensorMap A, const __grid_constant__ TensorMap B
         });
         if (SLOTS) wait_for_stores<0>();  // a block's on-chip memory ends with the block
     } else if (threadIdx.x == 256) {
-        for_each_tile([&](int top, int left) { fetch_tiles(turn, A, B, top, left, K); });
-        if (CLUSTER > 1)  // for the same reason, stay until the other block has sent every signal
-            for (int n = 0; n < STAGES; n++, turn.advance()) wait_for(turn.empty(), turn.parity ^ 1);
+        // Every second tile goes backwards, so it starts with the part of A that L2 still holds.
+        bool backwards = false;
+        for_each_tile([&](int top, int left) {
+            fetch_tiles(turn, A, B, top, left, K, backwards);
+            backwards = !backwards;
+        });
     }
 }

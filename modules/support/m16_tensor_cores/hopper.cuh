@@ -15,13 +15,10 @@ __device__ void make_signal(unsigned signal, int arrivals) {
     asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;" :: "r"(signal), "r"(arrivals) : "memory");
 }
 
-// Every thread of the cluster calls this once, before any signal is used.
+// Every thread of the block calls this once, before any signal is used.
 __device__ void publish_signals() {
-    asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory");
     asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
     __syncthreads();
-    if (CLUSTER > 1)
-        asm volatile("barrier.cluster.arrive.aligned; barrier.cluster.wait.aligned;" ::: "memory");
 }
 
 __device__ bool has_ended(unsigned signal, int parity) {
@@ -53,14 +50,8 @@ __device__ void arrive_and_expect(unsigned signal, int bytes) {
                  :: "r"(signal), "r"(bytes) : "memory");
 }
 
-// Arrive at the signal that has this place in one block of the cluster.
-__device__ void arrive(unsigned signal, int block) {
-    if (CLUSTER > 1)
-        asm volatile("{ .reg .b32 there; mapa.shared::cluster.u32 there, %0, %1;"
-                     "mbarrier.arrive.shared::cluster.b64 _, [there]; }"
-                     :: "r"(signal), "r"(block) : "memory");
-    else
-        asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" :: "r"(signal) : "memory");
+__device__ void arrive(unsigned signal) {
+    asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" :: "r"(signal) : "memory");
 }
 
 // The copy engine. A load reports its bytes to a signal, and a store belongs to a group.
@@ -69,15 +60,6 @@ __device__ void bulk_load(unsigned to, const TensorMap& map, int row, int column
     asm volatile("cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes"
                  " [%0], [%1, {%2, %3}], [%4];"
                  :: "r"(to), "l"(&map), "r"(column), "r"(row), "r"(signal) : "memory");
-}
-
-// The tile goes to the same place, and reports to the same signal, in every block of the cluster.
-__device__ void bulk_load_for_all(unsigned to, const TensorMap& map, int row, int column,
-                                  unsigned signal) {
-    unsigned short blocks = (1 << CLUSTER) - 1;
-    asm volatile("cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes"
-                 ".multicast::cluster [%0], [%1, {%2, %3}], [%4], %5;"
-                 :: "r"(to), "l"(&map), "r"(column), "r"(row), "r"(signal), "h"(blocks) : "memory");
 }
 
 // Each lane calls this after its own stores, so that the copy engine sees them.
@@ -112,8 +94,8 @@ __device__ unsigned long long describe_tile(unsigned at) {
 #define TEN(n) "%" #n "0, %" #n "1, %" #n "2, %" #n "3, %" #n "4, " \
                "%" #n "5, %" #n "6, %" #n "7, %" #n "8, %" #n "9, "
 
-// Start the product of 64 rows of A and 256 rows of B. It replaces the sums, or `adds` to them.
-__device__ void start_product(float (&sums)[128], unsigned As, unsigned Bs, bool adds) {
+// Multiply 64 rows of A and 256 rows of B. The product replaces the sums, or `adds` to them.
+__device__ void multiply(float (&sums)[128], unsigned As, unsigned Bs, bool adds) {
     asm volatile("wgmma.fence.sync.aligned;" ::: "memory");
 #pragma unroll
     for (int part = 0; part < 4; part++)
@@ -125,13 +107,6 @@ __device__ void start_product(float (&sums)[128], unsigned As, unsigned Bs, bool
                      : "l"(describe_tile(As) + 2 * part), "l"(describe_tile(Bs) + 2 * part),
                        "r"(int(adds || part > 0)));
     asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory");
-}
-
-__device__ void wait_for_earlier_products() {
-    asm volatile("wgmma.wait_group.sync.aligned 1;" ::: "memory");
-}
-
-__device__ void wait_for_all_products(float (&sums)[128]) {
     asm volatile("wgmma.wait_group.sync.aligned 0;" : SUMS_64(0), SUMS_64(64) :: "memory");
 }
 

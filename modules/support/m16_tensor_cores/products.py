@@ -20,10 +20,11 @@ from memcourse.machine.errors import CourseError, KernelError, Unsupported
 SWIZZLE = "row * 8 + (chunk ^ row % 8)"
 _FOLDER = Path(__file__).parent
 _DEPTH, _ROW_BYTES = 64, 128  # the columns of a tile of A or B, and their size
+_WGMMA = "Hopper's `wgmma`"
 _CAPABILITIES = {  # the lowest and the highest that have each feature
     "`ldmatrix`": ((7, 5), (99, 0)),
     "asynchronous copies": ((8, 0), (99, 0)),
-    "Hopper's `wgmma`": ((9, 0), (9, 0)),
+    _WGMMA: ((9, 0), (9, 0)),
 }
 
 
@@ -33,10 +34,14 @@ class Form(NamedTuple):
     files: tuple[tuple[str, str], ...]  # each name and text, with the kernel's own file first
     options: tuple[str, ...]
     needs: str
-    tile: tuple[int, int] = (128, 128)  # of C, for one block or one cluster
+    tile: tuple[int, int] = (128, 128)  # of C, for one block
     threads: int = 128
     on_chip: int = 0  # the bytes of dynamic on-chip memory
-    engine: dict[str, int] | None = None  # how a form for Hopper is launched
+    persistent: bool = False  # each block computes several tiles
+
+    @property
+    def engine(self) -> bool:
+        return self.needs == _WGMMA
 
 
 def _form(text: str, macros: dict[str, Any], needs: str, *rest: Any, **more: Any) -> Form:
@@ -57,26 +62,18 @@ def tuned(rows: int, cols: int, stages: int, band: int) -> Form:
     return _form(sources.read(_FOLDER / "tuned.cu"), macros, "asynchronous copies", *sizes)
 
 
-def engine(
-    stages: int = 4,
-    band: int = 1,
-    persistent: bool = False,
-    slots: int = 0,
-    cluster: int = 1,
-    fetch: int = 128,
-) -> Form:
-    """With no arguments, this is the simplest form. L2 fetches `fetch` bytes at once from DRAM."""
-    macros = dict(stages=stages, band=band, slots=slots, cluster=cluster)
+def engine(stages: int = 4, band: int = 1, persistent: bool = False, slots: int = 0) -> Form:
+    """With no arguments, this is the simplest form."""
+    macros = dict(stages=stages, band=band, slots=slots)
     on_chip = (stages * 384 + slots * 128) * _ROW_BYTES + 16 * stages + 1024  # signals, alignment
-    launch = dict(persistent=persistent, cluster=cluster, fetch=fetch)
-    text, needs = sources.read(_FOLDER / "engine.cu"), "Hopper's `wgmma`"
-    return _form(text, macros, needs, (128 * cluster, 256), 288, on_chip, launch)
+    text = sources.read(_FOLDER / "engine.cu")
+    return _form(text, macros, _WGMMA, (128, 256), 288, on_chip, persistent)
 
 
 # The lecture's tuned forms. `python -m benchmarks.tensor_forms` times the others.
-TUNED = dict(rows=128, cols=256, stages=4, band=16)
+TUNED = dict(rows=128, cols=256, stages=3, band=16)
 TUNED_FOR_SMALL_CHIPS = dict(rows=128, cols=128, stages=3, band=16)
-TUNED_ENGINE: dict[str, Any] = dict(stages=4, band=8, persistent=True, slots=2, cluster=2)
+TUNED_ENGINE: dict[str, Any] = dict(stages=4, band=16, persistent=True, slots=2)
 
 
 def without_comments(form: Form) -> Form:
@@ -134,7 +131,7 @@ def for_hopper(form, *options):
     return output
 
 
-def _tensor_map(matrix, rows, fetch):
+def _tensor_map(matrix, rows):
     """Describe a matrix to the copy engine, in swizzled tiles of `rows` × 64 numbers."""
     from cuda.bindings import driver
 
@@ -148,7 +145,7 @@ def _tensor_map(matrix, rows, fetch):
         [driver.cuuint32_t(1), driver.cuuint32_t(1)],
         driver.CUtensorMapInterleave.CU_TENSOR_MAP_INTERLEAVE_NONE,
         driver.CUtensorMapSwizzle.CU_TENSOR_MAP_SWIZZLE_128B,
-        getattr(driver.CUtensorMapL2promotion, f"CU_TENSOR_MAP_L2_PROMOTION_L2_{fetch}B"),
+        driver.CUtensorMapL2promotion.CU_TENSOR_MAP_L2_PROMOTION_L2_128B,
         driver.CUtensorMapFloatOOBfill.CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE,
     )
     if status != driver.CUresult.CUDA_SUCCESS:
@@ -159,9 +156,9 @@ def _tensor_map(matrix, rows, fetch):
 
 def blocks_for(form, M, N, multiprocessors):
     """Persistent blocks take equally many tiles, so a few multiprocessors may stay unused."""
-    tiles, cluster = M // form.tile[0] * (N // form.tile[1]), form.engine["cluster"]
-    each = -(-tiles // max(1, multiprocessors // cluster)) if form.engine["persistent"] else 1
-    return -(-tiles // each) * cluster
+    tiles = M // form.tile[0] * (N // form.tile[1])
+    each = -(-tiles // multiprocessors) if form.persistent else 1
+    return -(-tiles // each)
 
 
 def _engine_launcher(cupy, form, A, B, C):
@@ -170,8 +167,7 @@ def _engine_launcher(cupy, form, A, B, C):
     (path := Path(folder.name, "product.cubin")).write_bytes(for_hopper(form).code)
     function = cupy.RawModule(path=str(path)).get_function("product")
     function.max_dynamic_shared_size_bytes = form.on_chip
-    tiles = (A, 128), (B, 256 // form.engine["cluster"]), (C, 16)
-    maps = [_tensor_map(matrix, rows, form.engine["fetch"]) for matrix, rows in tiles]
+    maps = _tensor_map(A, 128), _tensor_map(B, 256), _tensor_map(C, 16)
     arguments = *maps, C, np.int32(M), np.int32(N), np.int32(K)
     grid = (blocks_for(form, M, N, gpu.device().multiprocessors),)
 

@@ -95,6 +95,50 @@ def _causal(q, k, _, v, *sizes):
     return weights / weights.sum(axis=1, keepdims=True) @ v
 
 
+def _form(kind, sums, m, n, turned, pad):
+    """A launch of tensor_forms.cu, and its result. Whole numbers are exact in every type."""
+    stored, k = ("float", 8) if kind == "tf32" else ("half", 16)
+
+    def turn(matrix, bit):
+        return matrix.T.copy() if turned >> bit & 1 else matrix
+
+    def make(r):
+        shapes = (2 * m, 64, stored), (64, 2 * n, stored), (2 * m, 2 * n, sums)
+        a, b, c = (
+            turn(r.randint(-2, 3, shape).astype(f16 if name == "half" else f32), bit)
+            for bit, (*shape, name) in enumerate(shapes)
+        )
+        return a, b, np.zeros_like(c), c
+
+    orders = "".join("RC"[turned >> bit & 1] for bit in range(3))
+    place = "global" if pad < 0 else f"padded by {pad}"
+    name = f"wmma, {m} × {n}, {kind} to {sums}, {orders}, {place}"
+    kernel = f"wmma_forms<{stored}, {kind}, {sums}, {m}, {n}, {k}, {turned}, {pad}>"
+    launch = in_file("tensor_forms.cu")(name, kernel, (2, 2), 32, make)
+    return launch, lambda a, b, _, c: turn(turn(a, 0).astype(float) @ turn(b, 1), 2) + c
+
+
+def _copied(form, nbytes, depth, pad, k=128):
+    name = f"copies, {form.lower()}, {nbytes} bytes, rows of {depth} + {pad}"
+    kernel, make = (
+        f"wmma_copied<{form}, {nbytes}, {depth}, {pad}>",
+        _product(32, 32, k, k, turned=True),
+    )
+    return in_file("tensor_copies.cu")(name, kernel, 1, 128, make, values=CLOSE)
+
+
+_FORMS = [
+    _form(kind, sums, m, n, turned, pad)
+    for kind, sums, m, n in [
+        *(
+            ("half", sums, *shape)
+            for sums in ("float", "half")
+            for shape in ((16, 16), (32, 8), (8, 32))
+        ),
+        ("tf32", "float", 16, 16),
+    ]
+    for turned, pad in ((0, -1), (7, -1), (0, 8), (7, 0), (2, 16))
+]
 _new = functools.partial(in_file("tensor_cores.cu"), values=CLOSE)
 _ragged = (3, 2), 128, _product(50, 70, 90, 50, 70, 90, dtype=f32)
 _square = (2, 2), 128, _product(128, 128, 192, 128, 192, out=f16)
@@ -104,9 +148,14 @@ _WITH_B_TURNED = [
     _new("wmma, sums in float16", "wmma_direct<32, 8, half>", (2, 2), (32, 4), _whole_numbers),
     in_file("tensor_pipeline.cu")("wmma, pipeline", "wmma_pipelined", (3, 2), 128,
         _product(64, 96, 160, 96, 160, turned=True), values=CLOSE),
+    _copied("PRIMITIVES", 16, 64, 8), _copied("PRIMITIVES", 16, 16, 8),
+    _copied("PRIMITIVES", 8, 32, 8), _copied("PRIMITIVES", 4, 32, 16),
+    _copied("ZEROS", 16, 32, 8, k=72), _copied("GROUP", 16, 64, 8),
+    _copied("BLOCK_PIPELINE", 16, 64, 8), _copied("BARRIER", 4, 64, 8),
 ]  # fmt: skip
 IN_CUDA = [
     *_WITH_B_TURNED,
+    *(launch for launch, _ in _FORMS),
     _new("wmma, tiles", "wmma_tiled<half, half, 16, 0>", *_ragged),
     _new("wmma, padded", "wmma_tiled<half, half, 16, 8>", *_ragged),
     _new("wmma, bfloat16", "wmma_tiled<__nv_bfloat16, __nv_bfloat16, 16, 8>", *_ragged),
@@ -128,4 +177,5 @@ IN_TRITON = [
 ]
 EXPECTED = {launch.name: lambda a, b, *_: a.astype(float) @ b for launch in IN_CUDA + IN_TRITON}
 EXPECTED |= {launch.name: lambda a, b, *_: a.astype(float) @ b.T for launch in _WITH_B_TURNED}
+EXPECTED |= {launch.name: result for launch, result in _FORMS}
 EXPECTED["triton, causal"] = _causal

@@ -147,7 +147,7 @@ convolve correlate: a v mode
 cov: +a y rowvar bias ddof fweights aweights | dtype
 corrcoef: +a y rowvar | bias! ddof! dtype
 polyval: p ^x
-polyadd polysub polymul: a1 a2
+polyadd polysub: a1 a2
 linalg.matmul: x1 x2
 linalg.matrix_power: M n
 linalg.qr: a mode
@@ -161,6 +161,7 @@ histogram2d: x y bins range | weights density
 intersect1d: +arr1 +arr2 assume_unique return_indices
 setdiff1d setxor1d: +ar1 +ar2 assume_unique
 union1d: arr1 arr2
+polymul: a1 a2
 polyfit: x y deg rcond full w cov
 linalg.eigh linalg.eigvalsh: a UPLO
 linalg.svd: a full_matrices compute_uv
