@@ -73,7 +73,7 @@ def engine(stages: int = 4, band: int = 1, persistent: bool = False, slots: int 
 # The lecture's tuned forms. `python -m benchmarks.tensor_forms` times the others.
 TUNED = dict(rows=128, cols=256, stages=3, band=16)
 TUNED_FOR_SMALL_CHIPS = dict(rows=128, cols=128, stages=3, band=16)
-TUNED_ENGINE: dict[str, Any] = dict(stages=4, band=16, persistent=True, slots=2)
+TUNED_ENGINE: dict[str, Any] = dict(stages=3, band=8, persistent=True, slots=4)
 
 
 def without_comments(form: Form) -> Form:

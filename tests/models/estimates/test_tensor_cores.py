@@ -117,6 +117,14 @@ def test_missing_figures_are_added_and_the_others_stay(shipped, tmp_path, monkey
     assert path.read_text().replace(added, "") == before != path.read_text()
 
 
+def test_a_missing_figure_of_the_system_is_added_too(shipped, tmp_path, monkeypatch):
+    fewer = {name: value for name, value in shipped["system"].items() if name != "pin_rate"}
+    (path := tmp_path / "old.toml").write_text(calibration.as_toml(shipped | {"system": fewer}))
+    now = shipped | {"system": shipped["system"] | {"pin_rate": 3e9, "upload_rate": 4e10}}
+    assert add_to(path, now, monkeypatch).exit_code == 0
+    assert tomllib.loads(path.read_text())["system"] == fewer | {"pin_rate": 3e9}
+
+
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [

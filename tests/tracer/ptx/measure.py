@@ -95,7 +95,8 @@ def compile_cubin(tag, folder, architecture, includes):
     name = launch.kernel.replace(plain, f"{plain}_{tag}", 1).encode()
     program = nvrtc.nvrtcCreateProgram(source.encode(), f"{tag}.cu".encode(), 0, [], [])[1]
     checked(*nvrtc.nvrtcAddNameExpression(program, name))
-    options = [o.encode() for o in (f"-arch={architecture}", "-lineinfo", "--std=c++17", *includes)]
+    flags = f"-arch={architecture}", "-lineinfo", "--std=c++17", "-default-device"
+    options = [o.encode() for o in (*flags, *includes)]
     checked(*nvrtc.nvrtcCompileProgram(program, len(options), options))
     cubin = bytearray(checked(*nvrtc.nvrtcGetCUBINSize(program)))
     checked(*nvrtc.nvrtcGetCUBIN(program, cubin))

@@ -212,7 +212,10 @@ def completed(earlier: dict[str, Any], now: dict[str, Any]) -> dict[str, Any]:
         problem = f"The file is for {earlier.get('name')}, and this GPU is {now['name']}."
         raise CourseError(problem, "Figures of different GPUs cannot share a file.")
     added = {name: value for name, value in now.items() if name not in earlier}
-    return earlier | added | {f"{name}_source": now["source"] for name in added}
+    merged = earlier | added
+    more = {name: value for name, value in now["system"].items() if name not in merged["system"]}
+    sources = {f"{name}_source": now["source"] for name in (*added, *more)}
+    return merged | sources | {"system": merged["system"] | more}
 
 
 def as_toml(figures: dict[str, Any]) -> str:
