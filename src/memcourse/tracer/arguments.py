@@ -85,7 +85,8 @@ def on_host(value: Any, name: str) -> Any:
     try:
         array = np.from_dlpack(exporter)
     except (BufferError, RuntimeError, TypeError) as error:
-        advice = "Pass a dense array of integers, bfloat16, float16, float32 or float64."
+        advice = "Pass a dense array of integers, bfloat16, float16, float32 or float64. "
+        advice += "For 8-bit floats, pass their bytes: in Triton, with `triton.reinterpret`."
         raise KernelError(f"NumPy cannot view `{name}`: {error}", advice) from None
     if exporter.is_bfloat:
         array = array.view(bfloat.BFLOAT16)

@@ -9,6 +9,7 @@ class Words(NamedTuple):
     barrier: str
     atomic_add: str
     fence: str = "__threadfence()"
+    guard: str = "an `if`"
 
 
 class Faults:

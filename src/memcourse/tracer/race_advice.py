@@ -56,7 +56,9 @@ def _may_update_one_place(pair: Pair) -> bool:
 
 
 def advice(pair: Pair, words: Words) -> str:
-    barrier, atomic_add, fence = (f"`{word}`" for word in words)
+    barrier, atomic_add, fence = (
+        f"`{word}`" for word in (words.barrier, words.atomic_add, words.fence)
+    )
     manners, kinds = pair.new.manner | pair.old.manner, {pair.new.kind, pair.old.kind}
     if pair.is_signalled:
         return (

@@ -10,6 +10,7 @@ import pytest
 from memcourse import KernelError, cuda_kernel, estimate, modelled_gpu, trace
 from memcourse.models.cupy.errors import NoTime
 from memcourse.tracer import bfloat
+from memcourse.tracer.ptx.types import TYPES as TYPES_OF_PTX
 from tests.tracer.ptx.small import run
 
 pytest.importorskip("cuda.bindings.nvrtc", reason="NVRTC is not installed")
@@ -24,7 +25,7 @@ def whole_numbers(*shape):
 def stored(values, kind):
     if kind == "bf16":
         return bfloat.from_numbers(values).view(np.uint16)
-    return values.astype(np.float16 if kind == "f16" else np.float32)
+    return values.astype(np.float32 if kind == "tf32" else TYPES_OF_PTX[kind].dtype)
 
 
 def sizes(shape):
@@ -33,8 +34,8 @@ def sizes(shape):
 
 def mma_places(shape, matrix, bits, lane, i):
     """The tile, row and column of element `i` of a lane, by the formulas in NVIDIA's manual."""
-    group, place, per = lane // 4, lane % 4, 32 // bits
-    if shape == "m8n8k4":
+    group, place, per = lane // 4, lane % 4, max(1, 32 // bits)
+    if shape == "m8n8k4" and bits < 64:
         high = 4 * (lane >= 16)
         return group % 4, *{
             "a.row": (place + high, i),
@@ -58,28 +59,31 @@ MMA = [
       for t in ("f32.f16.f16.f32", "f16.f16.f16.f16", "f32.bf16.bf16.f32")),
     *(f"{s}.row.col.f32.tf32.tf32.f32" for s in ("m16n8k8", "m16n8k4")),
     "m8n8k4.row.col.f32.f16.f16.f32", "m8n8k4.col.row.f16.f16.f16.f16",
-    "m8n8k4.row.row.f32.f16.f16.f16",
+    "m8n8k4.row.row.f32.f16.f16.f16", "m8n8k4.row.col.f64.f64.f64.f64",
+    *(f"{s}.row.col.s32.s8.s8.s32" for s in ("m8n8k16", "m16n8k16", "m16n8k32")),
 ]  # fmt: skip
 
 
 def multiplied(form, A, B, C):
     """Each array has a warp, a tile, a row and a column as its axes."""
-    shape, of_a, of_b, *kinds = form.split(".")
+    shape, of_a, of_b, *kinds = form.replace(".satfinite", "").split(".")
+    word, letter = (np.int64, "l") if "f64" in kinds else (np.int32, "r")
     matrices, places, held = ("c", f"a.{of_a}", f"b.{of_b}", "c"), [], []
     for matrix, kind, values in zip(matrices, kinds, (0 * C, A, B, C), strict=True):
         lanes = np.indices((32, values[0].size // 32))
-        places.append((slice(None), *mma_places(shape, matrix, int(kind[-2:]), *lanes)))
+        places.append((slice(None), *mma_places(shape, matrix, *sizes(kind), *lanes)))
         held.append(np.ascontiguousarray(stored(values[places[-1]], kind)))
-    counts = [each[0, 0].nbytes // 4 for each in held]
+    counts = [each[0, 0].nbytes // word().itemsize for each in held]
     numbers = itertools.count()
     lists = ", ".join("{" + ",".join(f"%{next(numbers)}" for _ in range(n)) + "}" for n in counts)
     d, *given = (
-        ", ".join(f'"{"=" * (name == "d")}r"({name}[threadIdx.x * {n} + {k}])' for k in range(n))
+        ", ".join(f'"{"=" * (name == "d")}{letter}"({name}[t * {n} + {k}])' for k in range(n))
         for name, n in zip("dabc", counts, strict=True)
     )
-    source = f"""__global__ void k(int* d, int* a, int* b, int* c) {{
+    source = f"""using T = {"int" if letter == "r" else "long long"};
+    __global__ void k(T* d, T* a, T* b, T* c) {{ int t = threadIdx.x;
         asm("mma.sync.aligned.{form} {lists};" : {d} : {", ".join(given)}); }}"""
-    trace(cuda_kernel(source, "k"), 1, 32 * len(A), [each.view(np.int32) for each in held])
+    trace(cuda_kernel(source, "k"), 1, 32 * len(A), [each.view(word) for each in held])
     D = np.zeros_like(C)
     D[places[0]] = held[0]
     return D
@@ -88,8 +92,16 @@ def multiplied(form, A, B, C):
 @pytest.mark.parametrize("form", MMA)
 def test_mma_multiplies_the_fragments_that_the_manual_describes(form):
     m, n, k = sizes(form.partition(".")[0])
-    A, B, C = (whole_numbers(2, 4 if m == 8 else 1, *shape) for shape in ((m, k), (k, n), (m, n)))
+    tiles = 4 if m == 8 and "f16" in form else 1
+    A, B, C = (whole_numbers(2, tiles, *shape) for shape in ((m, k), (k, n), (m, n)))
     assert np.array_equal(multiplied(form, A, B, C), A @ B + C)
+
+
+@pytest.mark.parametrize(("word", "total"), [("satfinite.", 2**31 - 1), ("", 3198 - 2**31)])
+def test_a_sum_of_integers_saturates_or_wraps_around(word, total):
+    A, B = np.full((1, 1, 8, 16), 200), np.ones((1, 1, 16, 8))
+    C = np.full((1, 1, 8, 8), 2**31 - 2)
+    assert (multiplied(f"m8n8k16.row.col.{word}s32.u8.s8.s32", A, B, C) == total).all()
 
 
 def test_tf32_ignores_the_last_13_bits_of_a_factor():
@@ -301,10 +313,36 @@ def test_movmatrix_transposes_and_a_row_must_be_aligned():
     assert [fault.kind for fault in rows(16, start=8)[0].faults] == ["Misaligned"]
 
 
+@pytest.mark.parametrize(("lanes", "kinds"), [(16, []), (15, ["Unwritten on-chip memory"])])
+def test_only_the_lanes_that_name_a_row_need_an_address(lanes, kinds):
+    source = """__global__ void k(int* b, int lanes) {
+        __shared__ int4 tile[32]; int t = threadIdx.x, x, y;
+        __shared__ unsigned rows[32];
+        tile[t] = {t, t, t, t};
+        if (t < lanes) rows[t] = __cvta_generic_to_shared(tile + t);
+        __syncwarp();
+        asm volatile("ldmatrix.sync.aligned.m8n8.x2.shared.b16 {%0,%1}, [%2];"
+            : "=r"(x), "=r"(y) : "r"(rows[t]) : "memory");
+        b[t] = y;
+    }"""
+    b = np.zeros(32, np.int32)
+    t = trace(cuda_kernel(source, "k"), 1, 32, (b, lanes), faults="collect")
+    assert [fault.kind for fault in t.faults[:1]] == kinds
+    assert kinds or np.array_equal(b, 8 + np.arange(32) // 4)
+
+
+def test_wmma_cannot_store_through_a_pointer_to_a_local_array():
+    (fault,), _ = run("""float own[256]; float* volatile p = own;
+        asm volatile("wmma.store.d.sync.aligned.row.m16n16k16.f16 [%0], {%1,%1,%1,%1};"
+            :: "l"(p), "r"(n) : "memory");""")
+    assert "neither in global nor in on-chip memory" in str(fault)
+
+
 @pytest.mark.parametrize(
     "instruction",
     [
-        "mma.sync.aligned.m8n8k16.row.col.s32.s8.s8.s32 {%0,%0}, {%0}, {%0}, {%0,%0}",
+        "mma.sync.aligned.m8n8k32.row.col.s32.s4.s4.s32 {%0,%0}, {%0}, {%0}, {%0,%0}",
+        "wmma.load.a.sync.aligned.row.m16n16k16.s8 {%0,%0}, [%1]",
         "mma.sp.sync.aligned.m16n8k16.row.col.f16.f16.f16.f16 "
         "{%0,%0}, {%0,%0}, {%0,%0}, {%0,%0}, %0, 0",
         "mma.sync.aligned.m16n8k16.row.col.f16.e4m3.e4m3.f16 {%0,%0}, {%0,%0}, {%0}, {%0,%0}",

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from memcourse import trace
+from memcourse import KernelError, trace
 
 triton = pytest.importorskip("triton")
 tl = triton.language
@@ -43,6 +43,28 @@ def row_sums(x, out, stride):
     tl.store(out + row, tl.sum(tl.load(x + row * stride + column, mask=column < 50, other=0.0)))
 
 
+@triton.jit
+def count_and_go_on(x, count):
+    tl.store(x + tl.program_id(0), 1)
+    tl.atomic_add(count, 1)
+    tl.store(x + 2 + tl.program_id(0), tl.load(x, tl.program_id(0) == 1))
+
+
+@triton.jit
+def through_a_table(table, out):
+    tl.store(out, tl.load(tl.load(table).to(tl.pointer_type(tl.int64)) + 3))
+
+
+@triton.jit
+def three():
+    return tl.arange(0, 3)
+
+
+@triton.jit
+def calls_three(out):
+    tl.store(out + three(), 0)
+
+
 def kinds(kernel, grid, *arguments):
     return {fault.kind for fault in trace(kernel, grid, 128, arguments, faults="collect").faults}
 
@@ -75,3 +97,19 @@ def test_a_lock_between_programs_ends_and_needs_its_order(order, expected):
 def test_the_gaps_of_a_view_are_out_of_bounds(stride, expected):
     view = np.ones((6, 64), np.float32)[:, :50]
     assert kinds(row_sums, 6, view, np.zeros(6, np.float32), stride) == expected
+
+
+def test_an_atomic_whose_result_is_not_used_orders_nothing():
+    assert kinds(count_and_go_on, 2, np.zeros(4, np.int32), np.zeros(1, np.int32)) == {"Race"}
+
+
+def test_a_table_of_addresses_is_refused_and_a_null_pointer_in_it_is_a_fault():
+    data, out = np.arange(4), np.zeros(1, np.int64)
+    with pytest.raises(KernelError, match="does not cover the table of addresses in `table`"):
+        kinds(through_a_table, 1, np.array([data.ctypes.data]), out)
+    assert kinds(through_a_table, 1, np.zeros(1, np.int64), out) == {"Out of bounds"}
+
+
+def test_an_error_in_a_called_function_gives_its_reason():
+    with pytest.raises(KernelError, match="must be a power of 2"):
+        kinds(calls_three, 1, np.zeros(4, np.int32))

@@ -33,10 +33,47 @@ def test_a_product_has_the_right_values_and_no_fault(kind):
 
 def test_a_product_that_reads_past_its_factor_is_reported_and_has_no_estimate():
     (A, *others), _ = arguments("float16")
-    with pytest.raises(KernelError, match=r"Out of bounds.*reads A\["):
+    with pytest.raises(KernelError, match=r"Out of bounds.*reads A\[(.|\n)*with a `mask`"):
         trace(kernels.product, (2, 3), None, (A[:40], *others), TILE=32, num_stages=3)
     with pytest.raises(KernelError, match=r"tensor cores \(`mma`\)"):
         estimate(kernels.product, (2, 3), None, (A, *others), TILE=32, num_stages=3)
+
+
+@pytest.mark.parametrize(
+    ("factors", "sums"),
+    [
+        ("f2", "f4"),
+        *(pytest.param(*types, marks=pytest.mark.slow) for types in (("i1", "i4"), ("f8", "f8"))),
+    ],
+)
+def test_programs_add_their_parts_of_a_product_with_more_atomics_than_fences_allow(factors, sums):
+    A, B = np.random.default_rng(0).integers(-7, 8, (2, 128, 256))
+    given = A.astype(factors), B.astype(factors), np.zeros((128, 128), sums), 256, 8
+    chosen = kernels.split.fn.configs[0].all_kwargs()
+    trace(kernels.split, (4, 4, 8), None, given, **chosen)
+    assert np.array_equal(given[2], A @ B.T)
+    if factors != "f2":
+        with pytest.raises(KernelError, match="on integers or doubles.*no measured rate"):
+            estimate(kernels.split, (4, 4, 8), None, given, **chosen)
+
+
+def test_an_autotuned_kernel_asks_for_a_configuration():
+    with pytest.raises(KernelError, match=r"chooses `TILE`(.|\n)*`TILE=32, num_warps=4"):
+        trace(kernels.split, 1, None, (*np.zeros((3, 32, 32), "f2"), 32, 1))
+    hooked = kernels.triton.autotune([kernels.triton.Config({}, pre_hook=print)], [])
+    with pytest.raises(KernelError, match="`pre_hook`"):
+        trace(hooked(kernels.product), 1, None, arguments("float16")[0], TILE=32)
+
+
+@pytest.mark.slow
+def test_bytes_can_be_reinterpreted_as_floats():
+    (A, B, *others), expected = arguments("float16")
+    tensors = (x.view("u1")[:, 1::2].copy() for x in (A, B))  # the upper half of a float16
+    given = [kernels.triton.runtime.TensorWrapper(x, kernels.tl.float8e5) for x in tensors]
+    trace(kernels.product, (2, 3), None, (*given, *others), TILE=32)
+    assert np.array_equal(others[0], expected)
+    with pytest.raises(KernelError, match="`A` is a `SimpleNamespace`, whose memory"):
+        trace(kernels.product, 1, None, (SimpleNamespace(data_ptr=int), B, *others), TILE=32)
 
 
 def test_a_descriptor_from_the_host_is_refused_by_name():

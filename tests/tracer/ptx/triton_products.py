@@ -12,10 +12,24 @@ def product(A, B, C, m, n, depth, TILE: tl.constexpr):
     sums = tl.zeros((TILE, TILE), tl.float32)
     for first in range(0, depth, 32):
         k = first + tl.arange(0, 32)
-        a = tl.load(A + i * depth + k[None, :], (i < m) & (k[None, :] < depth), 0)
-        b = tl.load(B + j * depth + k[:, None], (j < n) & (k[:, None] < depth), 0)
+        a = tl.load(A + i * depth + k[None, :], (i < m) & (k[None, :] < depth), 0.0)
+        b = tl.load(B + j * depth + k[:, None], (j < n) & (k[:, None] < depth), 0.0)
         sums = tl.dot(a, b, sums)
     tl.store(C + i * n + j, sums, (i < m) & (j < n))
+
+
+@triton.heuristics({"PART": lambda given: given["DEPTH"] // given["PARTS"]})
+@triton.autotune([triton.Config({"TILE": 32}), triton.Config({"TILE": 64})], [])
+@triton.jit
+def split(
+    A, B, C, DEPTH: tl.constexpr, PARTS: tl.constexpr, PART: tl.constexpr, TILE: tl.constexpr
+):
+    """C += A × Bᵀ, where several programs add to each tile."""
+    i = tl.program_id(0) * TILE + tl.arange(0, TILE)[:, None]
+    j = tl.program_id(1) * TILE + tl.arange(0, TILE)[None, :]
+    k = tl.program_id(2) * PART + tl.arange(0, PART)
+    a, b = tl.load(A + i * DEPTH + k[None, :]), tl.load(B + j * DEPTH + k[:, None])
+    tl.atomic_add(C + i * tl.num_programs(1) * TILE + j, tl.dot(a, b))
 
 
 @triton.jit

@@ -44,6 +44,12 @@ def compiler_errors(language: str, function: Callable[..., Any]) -> Iterator[Non
             start = next(k for k, line in enumerate(lines) if line.lstrip().startswith("def "))
             number = first + start + getattr(node, "lineno", 1) - 1
         line = Line(function.__name__, number, linecache.getline(code.co_filename, number).rstrip())
+        while hasattr(error, "node") and isinstance(error.__cause__, Exception):
+            error = error.__cause__  # Triton gives the reason only for the innermost call
+            if hasattr(error, "node"):
+                message = str(error).strip()
+            elif str(error) not in message:
+                message += f"\n{error}"
         problem = f"{language} cannot compile `{function.__name__}` for these arguments."
         raise KernelError(problem, message[:2000], line) from None
 

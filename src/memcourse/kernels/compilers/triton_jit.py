@@ -17,7 +17,7 @@ from memcourse.tracer.faults import Faults, Words
 from memcourse.tracer.limits import WARP, checked_launch
 from memcourse.tracer.ptx import launching
 
-_WORDS = Words("tl.debug_barrier()", "tl.atomic_add", 'sem="acq_rel"')
+_WORDS = Words("tl.debug_barrier()", "tl.atomic_add", 'sem="acq_rel"', "a `mask`")
 # An A100. For later cards Triton uses bulk copies and `wgmma`, which the tracer does not cover.
 _ARCHITECTURE = 80
 _OPTIONS = "num_warps", "num_stages", "enable_fp_fusion", "debug"
@@ -26,8 +26,8 @@ _OPTIONS = "num_warps", "num_stages", "enable_fp_fusion", "debug"
 class _Tensor:
     """What Triton asks of an array when it chooses the kernel to compile."""
 
-    def __init__(self, pointer: Pointer) -> None:
-        self.pointer, self.dtype = pointer, bfloat.name_of(pointer.flat.dtype)
+    def __init__(self, pointer: Pointer, dtype: Any = None) -> None:
+        self.pointer, self.dtype = pointer, dtype or bfloat.name_of(pointer.flat.dtype)
 
     def data_ptr(self) -> int:
         return allocation_offset(self.pointer.flat) + self.pointer.offset
@@ -39,6 +39,11 @@ def _for_triton(name: str, value: Any) -> Any:
         return getattr(value, "_make", tuple)(items)
     if isinstance(value := arguments.on_host(value, name), np.ndarray):
         return _Tensor(arguments.pointer_to(name, value))
+    if hasattr(value, "data_ptr"):  # `triton.reinterpret` gives an array another type
+        if isinstance(base := arguments.on_host(getattr(value, "base", None), name), np.ndarray):
+            return _Tensor(arguments.pointer_to(name, base), value.dtype)
+        problem = f"`{name}` is a `{type(value).__name__}`, whose memory the tracer cannot see."
+        raise KernelError(problem, "Pass a NumPy array, or a PyTorch tensor on the host.")
     return value.item() if isinstance(value, np.generic) else value
 
 
@@ -109,6 +114,29 @@ def _options(kernel: Any, block: Any, named: dict[str, Any]) -> dict[str, Any]:
     return options | {"num_warps": threads // WARP, "debug": debug}
 
 
+def _require_a_configuration(configs: list[Any], given: set[str]) -> None:
+    if any(config.pre_hook for config in configs):
+        problem = "The tracer does not cover a `pre_hook` of `triton.autotune`."
+        raise KernelError(problem, "Prepare the arguments yourself, and trace the kernel's `.fn`.")
+    first = configs[0].kwargs | {key: getattr(configs[0], key) for key in _OPTIONS[:2]}
+    if missing := [name for name in first if name not in given]:
+        problem = f"`triton.autotune` chooses `{missing[0]}` by timing, which needs a GPU."
+        keywords = ", ".join(f"{name}={value!r}" for name, value in first.items())
+        raise KernelError(problem, f"Give one configuration by name, such as `{keywords}`.")
+
+
+def _undecorated(kernel: Any, values: Sequence[Any], named: dict[str, Any]) -> Any:
+    """The kernel under `heuristics` and `autotune`. The heuristics' constants join `named`."""
+    while not inspect.isfunction(kernel.fn):
+        given = dict(zip(kernel.arg_names, values, strict=False))
+        if hasattr(kernel, "configs"):
+            _require_a_configuration(kernel.configs, {*given, *named})
+        for name, choose in getattr(kernel, "values", {}).items():
+            named[name] = choose(given | named)
+        kernel = kernel.fn
+    return kernel
+
+
 def prepare(
     kernel: Any,
     grid: Any,
@@ -118,12 +146,10 @@ def prepare(
     faults: Faults,
     limit: int | None,
 ) -> launching.PtxJob:
-    if not inspect.isfunction(kernel.fn):
-        problem = "This Triton kernel chooses its own constants, which needs a GPU."
-        raise KernelError(problem, "Trace its `.fn`, and pass the constants as arguments.")
+    kernel = _undecorated(kernel, values, rest := dict(keywords))
     if kernel.pre_run_hooks:
         raise python.refusal(kernel.fn, "pre_run_hooks")
-    bound = _bound(kernel, values, rest := dict(keywords))
+    bound = _bound(kernel, values, rest)
     for name in (name for name in bound if type(bound[name]).__name__ == "TensorDescriptor"):
         problem = f"`{name}` is a `TensorDescriptor`, which the tracer does not cover."
         raise KernelError(problem, "Pass the array, and call `tl.make_tensor_descriptor`.")

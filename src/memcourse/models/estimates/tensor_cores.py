@@ -52,6 +52,8 @@ def unrated(job: Job, device: DeviceModel) -> KernelError | None:
             unit = "barriers in memory (`mbarrier`)"
         elif is_product(instruction) and {"m8n8k4", "f16"} <= {*instruction.modifiers}:
             unit = "products of the shape `m8n8k4`"  # a later GPU makes them without tensor cores
+        elif is_product(instruction) and {"s32", "f64"} & {*instruction.modifiers}:
+            unit = "tensor cores on integers or doubles"
         elif is_product(instruction) and not device.tensor_rate:
             unit, where = f"tensor cores (`{instruction.opcode}`)", f" on {device.short_name}"
             advice += " There, `memcourse calibrate` writes a device file that has the rate."

@@ -3,7 +3,7 @@
 A *fragment* is the part of a tile that one lane holds in its registers. Each bit of an element's
 row and column is one bit of the lane's number (`l0` to `l4`), or one bit of the element's place in
 the fragment (`e0` and up). A layout lists those bits, from the lowest. In a 32-bit register, the
-16-bit element with the lower place is in the lower half.
+element with the lower place is in the lower bits.
 """
 
 from dataclasses import dataclass
@@ -46,6 +46,7 @@ class Fragment:
 _QUAD, _GROUP = "l0 l1", "l2 l3 l4"  # a lane's place among four neighbours, and which four
 _SUMS = Fragment(f"{_GROUP} e1", f"e0 {_QUAD}")
 _FOURS = "l2 l3"
+_BYTES = f"e0 e1 {_QUAD}"
 
 # These are from NVIDIA's description of PTX. The keys are a shape, and the bits of an element.
 # In `D = A × B + C`, A and B are the *factors*, and C and D are the *sums*.
@@ -66,10 +67,19 @@ MMA_FACTORS = {
         "b.row": Fragment(_QUAD, "e0 e1 l4", _FOURS),
         "b.col": Fragment("e0 e1", f"{_QUAD} l4", _FOURS),
     },
+    ("m8n8k4", 64): {"a.row": Fragment(_GROUP, _QUAD), "b.col": Fragment(_QUAD, _GROUP)},
+    ("m8n8k16", 8): {"a.row": Fragment(_GROUP, _BYTES), "b.col": Fragment(_BYTES, _GROUP)},
+    ("m16n8k16", 8): {"a.row": Fragment(f"{_GROUP} e2", _BYTES), "b.col": Fragment(_BYTES, _GROUP)},
+    ("m16n8k32", 8): {
+        "a.row": Fragment(f"{_GROUP} e2", f"{_BYTES} e3"),
+        "b.col": Fragment(f"{_BYTES} e2", _GROUP),
+    },
 }
 MMA_SUMS = {(shape, bits): _SUMS for shape, _ in MMA_FACTORS for bits in (16, 32)} | {
     ("m8n8k4", 16): Fragment(f"{_QUAD} l4", "e0 e1 e2", _FOURS),
     ("m8n8k4", 32): Fragment("l0 e1 l4", "e0 l1 e2", _FOURS),
+    ("m8n8k4", 64): Fragment(_GROUP, f"e0 {_QUAD}"),
+    ("m8n8k16", 32): Fragment(_GROUP, f"e0 {_QUAD}"),
 }
 
 # NVIDIA leaves the fragments of `wmma` unspecified. These are read from the machine code that its

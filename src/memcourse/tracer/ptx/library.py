@@ -67,6 +67,8 @@ class Printer:
 
 def trap(frame: PtxFrame, instruction: Instruction) -> None:
     memory, advice = frame.spaces.memory, "On a GPU, this ends the launch with an error."
+    advice += " The compiler also puts a trap in place of code that cannot work, "
+    advice += "such as `wmma` on a local or a constant array."
     what = "stops the kernel"
     memory.faults.report(
         memory.threads.fault(frame.lanes[0], "Trap", what, advice, instruction.line)

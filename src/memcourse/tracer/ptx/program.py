@@ -118,7 +118,7 @@ class PtxProgram:
         self.functions = {function.name: function for function in functions}
         self.kernel = self.functions[name]
         everything = [instruction for f in functions for instruction in f.instructions]
-        has_fences = any(map(_orders, everything))
+        has_fences = any(map(_orders, everything)) and any(map(roles.heeds_a_signal, functions))
         masks = (i.operands[0] for i in everything if i.name == "bar.warp.sync")
         has_groups = any(mask not in (Number(-1), Number(2**32 - 1)) for mask in masks)
         self.ordering = Ordering(has_fences, has_groups)

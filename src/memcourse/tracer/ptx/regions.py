@@ -12,6 +12,7 @@ from memcourse.tracer.ptx.undefined import Shadow, whole
 
 ALIGN = 16
 _FAR_OUTSIDE = 1 << 28  # elements
+_NEARBY = 1 << 32  # bytes
 
 
 @dataclass(eq=False)
@@ -72,7 +73,13 @@ class Region:
                 inside &= members.take((offsets + k) // unit, mode="clip")
         return inside & (addresses & (1 << (nbytes - 1).bit_length()) - 1 == 0)
 
-    def misfit(self, address: int, nbytes: int, size: int) -> tuple[str, str, str]:
+    def points_near(self, address: int) -> bool:
+        """Whether it holds 64-bit integers, one of which is an address of the host near this."""
+        if self.array is None or self.array.dtype not in (np.int64, np.uint64):
+            return False
+        return address >= _NEARBY and bool((abs(self.array - float(address)) < _NEARBY / 2).any())
+
+    def misfit(self, address: int, nbytes: int, size: int, guard: str) -> tuple[str, str, str]:
         """The kind, detail and advice for an access that it does not hold, among elements of
         `size` bytes."""
         offset, name = address - self.start, self.buffer.name
@@ -91,9 +98,9 @@ class Region:
         detail = f"but {whose} has {self.nbytes // size} elements"
         if 0 <= offset < self.nbytes:
             detail = f"{nbytes} bytes at once, {detail}"
-        return "Out of bounds", detail, self._advice(offset // size, offset)
+        return "Out of bounds", detail, self._advice(offset // size, offset, guard)
 
-    def _advice(self, index: int, offset: int) -> str:
+    def _advice(self, index: int, offset: int, guard: str) -> str:
         if self.space == "shared" and not self.nbytes:
             return "Give the bytes of on-chip memory at the launch, as `shared_mem`."
         if any(0 < 2**32 - n < _FAR_OUTSIDE for n in (index, offset)):
@@ -103,4 +110,4 @@ class Region:
                 "An index that is this far below zero has usually overflowed 32 bits. Compute it "
                 "in 64 bits, and convert one of its factors before you multiply."
             )
-        return "A guard is missing, or its bound is wrong: test the index with an `if`."
+        return f"A guard is missing, or its bound is wrong: test the index with {guard}."

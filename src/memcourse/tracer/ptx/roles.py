@@ -10,7 +10,7 @@ from collections.abc import Iterable
 
 from memcourse.tracer.manners import Manner
 from memcourse.tracer.ptx import flow
-from memcourse.tracer.ptx.syntax import Address, Group, Instruction, Symbol, symbols
+from memcourse.tracer.ptx.syntax import Address, Group, Instruction, PtxFunction, Symbol, symbols
 
 _ON_CHIP = "on-chip memory"
 _IS_OWN = re.compile(r"%(tid|laneid)").match  # a special register that differs between threads
@@ -46,6 +46,14 @@ def _is_signal(instruction: Instruction) -> bool:
     strong = {"volatile", "relaxed", "acquire"}.intersection(instruction.modifiers)
     is_strong_load = instruction.opcode == "ld" and bool(strong)
     return instruction.opcode == "atom" or is_strong_load or instruction.tests_a_phase
+
+
+def heeds_a_signal(function: PtxFunction) -> bool:
+    """Whether it can learn what another thread has done. An atomic whose result is not used tells
+    it nothing, whatever its order, and Triton's atomic sums have the strongest by default."""
+    used = {name for instruction in function.instructions for name in instruction.reads}
+    signals = filter(_is_signal, function.instructions)
+    return any(i.tests_a_phase or used.intersection(i.writes) for i in signals)
 
 
 def writes_a_signal(instruction: Instruction) -> bool:

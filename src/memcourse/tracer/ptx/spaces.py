@@ -217,6 +217,10 @@ class Spaces:
         return targets
 
     def _stray(self, use: MemoryUse, lane: int, address: int) -> None:
+        if table := next((r for r in self._ranges.values() if r.points_near(address)), None):
+            problem = f"The tracer does not cover the table of addresses in `{table.buffer.name}`."
+            advice = "Pass one array, and a table of offsets into it."
+            raise KernelError(problem, advice, use.line)
         what = f"{VERBS[use.kind]} the address {address % 2**64:#x}, which is in none of its arrays"
         advice = "A pointer is null or was never set, or an index is far too large or negative."
         error = self.memory.threads.fault(lane, "Out of bounds", what, advice, use.line)
@@ -226,7 +230,8 @@ class Spaces:
         nbytes, offset = use.width * use.count, address - region.start
         site = self.memory.site(use.tile, use.line, region.buffer, use.kind, nbytes, use.manner)
         size = region.itemsize or use.width
-        self.memory.report(site, lane, (offset // size,), *region.misfit(address, nbytes, size))
+        misfit = region.misfit(address, nbytes, size, self.memory.words.guard)
+        self.memory.report(site, lane, (offset // size,), *misfit)
 
 
 def _index(region: Region, use: MemoryUse, addresses: np.ndarray, position: int) -> tuple[int, ...]:

@@ -32,7 +32,7 @@ _MOVERS = {"mov": 1, "cvta": 1, "cvt": 1, "not": 1, "brev": 1, "shl": 1, "shr": 
 _MOVERS |= {"selp": 2, "xor": 2, "prmt": 2, "bfi": 2, "shf": 2}
 _MOVES_AS = {"not": "mov", "xor": "or"}
 # The steps of these pass on the doubts about their values.
-_ACCESSES = {"ld", "ldu", "st", "ldmatrix", "stmatrix", "wmma"}
+_ACCESSES = {"ld", "ldu", "st", "wmma"}
 _BETWEEN_LANES = "mma.", "wmma.mma.", "movmatrix."
 _NEED_ALL = {"atom", "red", "cp", "mbarrier"}
 
@@ -153,6 +153,8 @@ def followed(instruction: Instruction, step: Step, finished: list[str]) -> Step:
     names = {register.name for register in (*results, *sources)}
     addresses = [*registers(Group(tuple(x for x in operands if isinstance(x, Address))))]
     needed = sources if opcode in _NEED_ALL else addresses if opcode in _ACCESSES else None
+    if opcode in ("ldmatrix", "stmatrix"):
+        needed = []  # the step knows which lanes name a row
     if opcode in ("div", "rem") and (kinds := _kinds(instruction)) and not kinds[0].is_float:
         step = _dividing(instruction, kinds[0], step)
     rule = cache(partial(_rule, instruction, sources, results))

@@ -101,18 +101,20 @@ def build(instruction: Instruction, words: list[str], kinds: list[Type]) -> Step
     is_store = words[0] == "stmatrix"
     registers = items(second if is_store else first)
     if words[0] != "movmatrix":
-        address = address_reader(first if is_store else second, on_chip=True)
+        address = address_reader(place := first if is_store else second, on_chip=True)
         use = row_use(instruction, "store" if is_store else "load")
 
     def step(frame: PtxFrame) -> None:
         require_whole_warps(frame, instruction)
         if words[0] == "movmatrix":
             deliver(frame, registers, turned(held(frame, [second])))
-        elif is_store:
-            addresses = frame.for_each_lane(address(frame))
+            return
+        addresses = frame.for_each_lane(address(frame))
+        if doubt := frame.doubt(getattr(place, "base", None)):  # other lanes may give anything
+            frame.spaces.origins.report(doubt.part(_naming_rows(frame, len(registers))), use.line)
+        if is_store:
             _store_rows(frame, use, addresses, turned(held(frame, registers)))
         else:
-            addresses = frame.for_each_lane(address(frame))
             deliver(frame, registers, turned(load_rows(frame, use, addresses, len(registers))))
 
     return step

@@ -1,7 +1,5 @@
 """`mma`: the lanes of a warp bring the fragments of three tiles, and compute `A × B + C`."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from memcourse.tracer.limits import WARP
@@ -11,16 +9,13 @@ from memcourse.tracer.ptx.frames import PtxFrame, Step, reader, writer
 from memcourse.tracer.ptx.instructions.choices import items
 from memcourse.tracer.ptx.instructions.matrices import require_whole_warps
 from memcourse.tracer.ptx.syntax import Instruction, Operand
-from memcourse.tracer.ptx.types import TYPES, U32, Type
+from memcourse.tracer.ptx.types import BITS, TYPES, U32, U64, Type
 from memcourse.tracer.ptx.undefined import Doubt
 
-ELEMENT_BITS = {"f16": 16, "bf16": 16, "tf32": 32, "f32": 32}
-_NUMBERS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
-    "f16": lambda bits: bits.view(np.float16),
-    "bf16": TYPES["bf16"].values,
-    "tf32": lambda bits: (bits & np.uint32(0xFFFFE000)).view(np.float32),  # 13 bits are ignored
-    "f32": lambda bits: bits.view(np.float32),
-}
+ELEMENTS = {name: TYPES[name] for name in ("f16", "bf16", "f32", "f64", "s8", "u8", "s32")}
+ELEMENTS["tf32"] = TYPES["f32"]
+_TF32 = np.uint32(0xFFFFE000)  # the last 13 bits are ignored
+_INTEGERS = np.iinfo(np.int32)
 
 
 class Tile:
@@ -30,12 +25,13 @@ class Tile:
     """
 
     def __init__(self, operand: Operand, fragment: Fragment, kind: str) -> None:
-        self._kind, self._shape = kind, fragment.shape
-        self._parts = parts = 32 // ELEMENT_BITS[kind]  # the elements in a register
+        self._kind, self._is_tf32, self._shape = ELEMENTS[kind], kind == "tf32", fragment.shape
+        self._word = U64 if kind == "f64" else U32
+        self._parts = parts = self._word.bits // self._kind.bits  # the elements in a register
         self._registers = items(operand)[: fragment.elements // parts]
         if len(self._registers) * parts != fragment.elements:
             raise ValueError(operand)
-        self._operand, self._reads = operand, [reader(r, U32) for r in self._registers]
+        self._reads = [reader(register, self._word) for register in self._registers]
         places = np.ravel_multi_index(fragment.places, self._shape)
         self._places = places.reshape(-1, parts, WARP).swapaxes(1, 2).ravel()
         self._holders = np.argsort(self._places)
@@ -52,13 +48,14 @@ class Tile:
         return np.ascontiguousarray(held).reshape(len(held), -1)
 
     def _elements(self, words: np.ndarray) -> np.ndarray:
-        return words.view(np.uint16) if self._parts == 2 else words
+        return words.view(BITS[self._kind.bits])
 
     def values(self, frame: PtxFrame) -> np.ndarray:
-        words = np.empty((len(self._reads), len(frame.lanes)), np.uint32)
+        words = np.empty((len(self._reads), len(frame.lanes)), self._word.dtype)
         for row, read in zip(words, self._reads, strict=True):
             row[:] = read(frame)
-        return _NUMBERS[self._kind](self._arranged(self._elements(words))).astype(np.float64)
+        bits = self._arranged(self._elements(words))
+        return self._kind.values(bits & _TF32 if self._is_tf32 else bits).astype(np.float64)
 
     def origins(self, frame: PtxFrame) -> np.ndarray:
         """The origin of each undefined element, and zero for the others."""
@@ -69,14 +66,14 @@ class Tile:
         return self._arranged(origins)
 
     def write(self, frame: PtxFrame, values: np.ndarray) -> None:
-        words = self._shared_out(values.astype(TYPES[self._kind].dtype)).view(np.uint32)
+        words = self._shared_out(values.astype(self._kind.dtype)).view(self._word.dtype)
         for register, row in zip(self._registers, words, strict=True):
-            writer(register, U32)(frame, row)
+            writer(register, self._word)(frame, row)
 
     def put_in_doubt(self, frame: PtxFrame, origins: np.ndarray) -> None:
         for register, row in zip(self._registers, self._shared_out(origins), strict=True):
-            bits = ~np.zeros((), f"u{4 // self._parts}") * (row != 0)
-            doubt = Doubt(bits.view(np.uint32), row.reshape(-1, self._parts).max(axis=1))
+            bits = ~np.zeros((), BITS[self._kind.bits]) * (row != 0)
+            doubt = Doubt(bits.view(self._word.dtype), row.reshape(-1, self._parts).max(axis=1))
             frame.set_doubt(register, doubt)
 
 
@@ -84,12 +81,15 @@ def product(instruction: Instruction, layouts: list[Fragment], kinds: list[str])
     """The layouts and the kinds of element are those of D, A, B and C, in that order."""
     d, a, b, c = (Tile(*each) for each in zip(instruction.operands, layouts, kinds, strict=True))
     names = {*instruction.reads, *instruction.writes}
-    if {kinds[0], kinds[3]} - {"f16", "f32"} or "f32" in kinds[1:3]:
+    are_whole, saturates = kinds[0] == "s32", "satfinite" in instruction.modifiers
+    if {kinds[0], kinds[3]} - {"f16", "f32", "f64", "s32"} or saturates > are_whole:
         raise ValueError(kinds)
 
     def step(frame: PtxFrame) -> None:
         require_whole_warps(frame, instruction)
         values = a.values(frame) @ b.values(frame) + c.values(frame)
+        if are_whole:  # without `satfinite`, a sum that is too large wraps around
+            values = values.clip(_INTEGERS.min, _INTEGERS.max) if saturates else values.astype("i8")
         if frame.doubts and not frame.doubts.keys().isdisjoint(names):
             # A factor of zero does not make an undefined one harmless, since that may be a NaN.
             rows = a.origins(frame).max(axis=3, keepdims=True)
@@ -101,10 +101,11 @@ def product(instruction: Instruction, layouts: list[Fragment], kinds: list[str])
 
 
 def build(instruction: Instruction, words: list[str], kinds: list[Type]) -> Step:
-    named = [word for word in instruction.modifiers if word in ELEMENT_BITS]
-    others = (word for word in instruction.modifiers if word not in (*named, "sync", "aligned"))
+    named = [word for word in instruction.modifiers if word in ELEMENTS]
+    known = *named, "sync", "aligned", "satfinite", "rn"
+    others = (word for word in instruction.modifiers if word not in known)
     shape, of_a, of_b = sorted(others, key=lambda word: word in ("row", "col"))
-    d, a, _, c = (ELEMENT_BITS[kind] for kind in named)
+    d, a, _, c = (ELEMENTS[kind].bits for kind in named)
     factors, sums = fragments.MMA_FACTORS[shape, a], fragments.MMA_SUMS
     layouts = [sums[shape, d], factors[f"a.{of_a}"], factors[f"b.{of_b}"], sums[shape, c]]
     return product(instruction, layouts, named)

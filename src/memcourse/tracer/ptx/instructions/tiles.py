@@ -65,6 +65,10 @@ def _is_sound(
         error.array = region.buffer.name if region else None
         spaces.memory.faults.report(error)
 
+    if (region := spaces.region_at(int(start[0]))) and region.space not in ("global", "shared"):
+        what = "gives `wmma` {tile}, which is neither in global nor in on-chip memory"
+        report(start == start[0], "Out of bounds", what, "Copy the tile to a `__shared__` array.")
+        return False
     by_warp = np.stack([start, stride]).reshape(2, -1, WARP)
     if (differs := (by_warp != by_warp[:, :, :1]).any(axis=0)).any():
         what = "gives `wmma` another pointer or stride for {tile} than the first lane of its warp"
@@ -142,12 +146,12 @@ def _transfer(instruction: Instruction, fragment: Fragment, width: int) -> Step:
 
 
 def build(instruction: Instruction, words: list[str], kinds: list[Type]) -> Step:
-    named = [word for word in instruction.modifiers if word in products.ELEMENT_BITS]
+    named = [word for word in instruction.modifiers if word in ("f16", "bf16", "tf32", "f32")]
     action, *rest = (w for w in instruction.modifiers if w not in _HARMLESS and w not in named)
     if action != "mma":
         (matrix, shape), (kind,) = rest, named
         fragment = fragments.WMMA[shape]["c" if matrix == "d" else matrix]
-        return _transfer(instruction, fragment, products.ELEMENT_BITS[kind] // 8)
+        return _transfer(instruction, fragment, products.ELEMENTS[kind].bits // 8)
     (shape,) = rest
     named = [named[0], "f16", "f16", named[1]] if len(named) == 2 else named
     return products.product(instruction, [fragments.WMMA[shape][key] for key in "cabc"], named)
