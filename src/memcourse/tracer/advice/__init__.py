@@ -7,8 +7,9 @@ executors and `estimate` come here.
 from collections import defaultdict
 from collections.abc import Iterable
 
-from memcourse.tracer.advice import alignment, banks, crowding, sectors, storage, tiles
+from memcourse.tracer.advice import alignment, banks, crowding, programs, sectors, storage, tiles
 from memcourse.tracer.advice.findings import Finding, work
+from memcourse.tracer.advice.patterns import Pattern
 from memcourse.tracer.records import Access, Advice
 
 _NEGLIGIBLE = 0.05  # of the launch's traffic
@@ -31,11 +32,14 @@ def findings(
     found: list[Finding | None] = [*direct]
     for (space, _), own in arrays.items():
         if space == "global":
-            found.append(crowded := crowding.in_global_memory(own, everything))
+            found.append(crowded := crowding.in_global_memory(own, everything, by_compiler))
             rest = [access for access in own if not crowded or access.kind != "atomic"]
+            split = [a for a in rest if by_compiler and programs.is_split(Pattern(a), everything)]
+            rest = [access for access in rest if access not in split]
             apart = sectors.uncoalesced(rest, everything, by_compiler)
             found.append(apart or (sectors.many_lines(own) if is_timed else None))
-            found.append(alignment.misaligned(rest, everything))
+            shifted = programs.split_by_offset(split, own)
+            found.append(shifted or alignment.misaligned(rest, everything))
         elif space == "shared" and not by_compiler:
             found += [crowding.on_chip(own), banks.conflicts(own)]
         elif space == "constant":

@@ -53,7 +53,9 @@ def _row_lengths(pattern: Pattern) -> list[int]:
     evidence, size = pattern.access.evidence, pattern.access.itemsize
     seen = pattern.along(1), pattern.to_next_block.usual, pattern.to_next_turn.usual
     least = max(SHORTEST_ROW, min(evidence.block[0] * size, 1024) * (not evidence.steps[1:]))
-    return [n for n in evidence.steps[1:2] or seen if n % SECTOR_BYTES and n >= least]
+    sure = (*evidence.steps[1:2], seen[0])  # a row that is no guess may be shorter
+    rows = (n for n in evidence.steps[1:2] or seen if n % SECTOR_BYTES)
+    return [n for n in rows if n >= (2 * SECTOR_BYTES if n in sure else least)]
 
 
 def _shifted(move: Move, shift: int) -> Move:

@@ -1,9 +1,12 @@
 """Advice on bank conflicts. A padding is advised only after the requests are counted with it."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from memcourse.tracer.advice import tiles
 from memcourse.tracer.advice.findings import (
+    LARGEST_STRUCT,
     ON_CHIP,
     WAVEFRONT,
     Finding,
@@ -17,75 +20,153 @@ from memcourse.tracer.records import BANKS, Access
 
 _SHORTEST_ROW, _MOST_PADDING = 64, 16  # in bytes, and in elements
 _BY_CHANCE = 4.5  # times the ideal count: random addresses stay below it
+_SOME_BANKS = f"so they use only some of the {BANKS} banks."
 
 
-def _best_padding(patterns: list[Pattern], rows: list[int]) -> tuple[float, int, int, Move] | None:
-    """The wavefronts with the best padding, the bytes of a row and of its padding, and its move."""
-    unit = max(4, *(pattern.access.itemsize for pattern in patterns))
-    unit = tiles.PIECE if any(pattern.access.evidence.tile for pattern in patterns) else unit
-    start = min(pattern.access.evidence.low for pattern in patterns)
-    fewest = sum(p.access.counts.wavefronts - p.access.counts.conflicts for p in patterns)
-    best = None
-    for row in rows:
-        for more in range(unit, min(_MOST_PADDING * unit, max(row // 2, unit)) + 1, unit):
-            move = padded(start, row, more)
-            after = sum(pattern.after(move) for pattern in patterns)
-            if not best or after < 0.95 * best[0]:
-                best = after, row, more, move
-            if after <= 1.01 * fewest:
-                return best
-    return best
+class _Padding(NamedTuple):
+    wavefronts: float  # of all accesses, with it
+    row: int  # in bytes, like `more`
+    more: int
+    move: Move
+
+
+class _Cure(NamedTuple):
+    cause: str
+    fix: str
+    padding: _Padding | None = None  # without one, the fix removes every conflict
+
+
+def _slow_distances(pattern: Pattern) -> np.ndarray:
+    """The distances between neighbouring lanes, in the requests that cost more than the ideal."""
+    counts = pattern.access.counts
+    is_slow = pattern.recount()[1] > (counts.wavefronts - counts.conflicts) / counts.requests
+    distances = np.abs(pattern.between_lanes(is_slow))
+    return distances[distances > 0]
+
+
+class _Conflicts:
+    """The conflicts of one array, read from the access `worst`. `patterns` are all its accesses."""
+
+    def __init__(self, worst: Pattern, patterns: list[Pattern]) -> None:
+        self.worst, self.patterns, self.own = worst, patterns, [p.access for p in patterns]
+        self.name, self.known = f"`{worst.access.array}`", worst.access.evidence.steps[1:]
+        self.size = min((*(a.itemsize for a in self.own), *worst.access.evidence.steps[:1]))
+        self.distances = _slow_distances(worst)
+        self.step = commonest([self.distances]).usual
+        self.rows_along_y = [pattern.along(1) for pattern in patterns]
+        self.wasted = sum(access.counts.conflicts for access in self.own)
+        self.fewest = sum(access.counts.wavefronts for access in self.own) - self.wasted
+
+    def _padding(self, rows: list[int]) -> _Padding | None:
+        """The best padding for one of these lengths of a row, if it removes most conflicts."""
+        unit = max(4, *(access.itemsize for access in self.own))
+        unit = tiles.CHUNK if any(access.evidence.tile for access in self.own) else unit
+        start, best = min(access.evidence.low for access in self.own), None
+        for row in rows:
+            for more in range(unit, min(_MOST_PADDING * unit, max(row // 2, unit)) + 1, unit):
+                move = padded(start, row, more)
+                after = sum(pattern.after(move) for pattern in self.patterns)
+                if not best or after < 0.95 * best.wavefronts:
+                    best = _Padding(after, row, more, move)
+                if after <= 1.01 * self.fewest:
+                    return best
+        return best if best and best.wavefronts <= self.fewest + 0.3 * self.wasted else None
+
+    def _pad(self, padding: _Padding, *, has_rows: bool = False) -> str:
+        more, row = padding.more // self.size, padding.row // self.size
+        fix = f"pad {self.name} by {more} after every {row:,} elements of {self.size} bytes."
+        if has_rows:
+            fix = f"pad each row of {self.name} by {more}, from {row:,} to {row + more:,} elements."
+        if (widest := max(access.itemsize for access in self.own)) > max(4, self.size):
+            fix += f" That keeps the accesses of {widest} bytes aligned."
+        return fix
+
+    def tree(self) -> _Cure | None:
+        """The distance between lanes is a power of two, and differs from step to step."""
+        distances = np.concatenate([_slow_distances(pattern) for pattern in self.patterns])
+        is_round = distances & distances - 1 == 0
+        if len(set(distances[is_round].tolist())) < 3 or is_round.mean() < 0.95:
+            return None
+        cause = "The distance between neighbouring lanes doubles at each step of a tree, up to "
+        cause += f"{distances[is_round].max():,} bytes, {_SOME_BANKS}"
+        fix = "In a sum, start with the largest distance and halve it, and let neighbouring lanes "
+        fix += "use neighbouring elements."
+        if padding := self._padding([4 * BANKS]):
+            fix += f" If the order matters, as in a scan, {self._pad(padding)}"
+        return _Cure(cause, fix)
+
+    def tile(self) -> _Cure | None:
+        """The lanes use several rows, and a padding parts them."""
+        is_long = self.step > LARGEST_STRUCT or self.step in self.rows_along_y
+        guessed = {n for n in (self.worst.along(1), self.step * is_long) if n >= _SHORTEST_ROW}
+        if not (padding := self._padding(sorted(self.known or guessed))):
+            return None
+        cause = f"The lanes use several rows of a tile, which start {padding.row:,} bytes apart"
+        if self.step and self.step % padding.row == 0:
+            cause = f"Neighbouring lanes are {self.step:,} bytes apart: they go down a column of "
+            cause += "a tile"
+        has_rows = bool(self.known) or padding.row in self.rows_along_y
+        fix = f"P{self._pad(padding, has_rows=has_rows)[1:]}"
+        if not has_rows:
+            fix += (
+                f" If that is one row, it then has {(padding.row + padding.more) // self.size:,}."
+            )
+        return _Cure(f"{cause}, and meet in the same banks.", fix, padding)
+
+    def stride(self) -> _Cure | None:
+        """Each lane has a struct or a chunk of its own, or the lanes skip elements."""
+        width = max(4, self.worst.access.itemsize)
+        if not len(self.distances) or np.mean(self.distances % (2 * width) == 0) <= 0.9:
+            return None
+        apart = f"Neighbouring lanes are {self.step or self.distances.max():,} bytes apart"
+        fix = f"Let neighbouring lanes use neighbouring elements of {self.name}."
+        if not self.step:
+            return _Cure(f"{apart.replace('are', 'are up to')}, {_SOME_BANKS}", fix)
+        what = "each uses one field of a struct, or skips elements"
+        if self.worst.own_bytes(self.own) >= self.step:
+            what = "each has a struct, or a chunk of neighbouring elements, of its own"
+        fix += " For a struct, keep each field in an array of its own."
+        if padding := self._padding([self.step] * (self.step >= 4 * self.size)):
+            fix += f" Or {self._pad(padding)}"
+        return _Cure(f"{apart}: {what}, {_SOME_BANKS}", fix)
+
+    def private(self) -> _Cure | None:
+        """Each thread has a row of its own, and its data chooses the place in it."""
+        threads, addresses = self.worst.places % 1024, self.worst.addresses
+        if self.step or not np.ptp(threads):
+            return None
+        row = round(np.polyfit(threads, addresses, 1)[0] / self.size) * self.size
+        if not 0 < np.ptp(addresses - row * threads) < row or self.worst.access.itemsize < 4:
+            return None
+        cause = f"Each thread has a row of its own, of {row:,} bytes, and the lanes use different "
+        cause += "places in their rows. So some of them meet in the same banks."
+        fix = f"Give each thread a column of {self.name}: keep element `k` of thread `t` at "
+        return _Cure(cause, f"{fix}`k * threads + t`.")
+
+    def irregular(self) -> _Cure | None:
+        counts = self.worst.access.counts
+        if counts.wavefronts <= _BY_CHANCE * (counts.wavefronts - counts.conflicts):
+            return None
+        cause = "The lanes use different words of the same banks, with no constant distance."
+        fix = f"Reorder {self.name}, so that the words that a warp uses together differ modulo "
+        return _Cure(cause, f"{fix}{BANKS}.")
 
 
 def conflicts(own: list[Access]) -> Finding | None:
     plain = [access for access in own if access.kind != "atomic"]
-    if not (wasted := sum(access.counts.conflicts for access in plain)):
+    if not any(access.counts.conflicts for access in plain):
         return None
     access = max(plain, key=lambda access: access.counts.conflicts)
     if access.evidence.tile:
         return tiles.conflicts(access, plain)
-    worst, counts, name = Pattern(access), access.counts, f"`{access.array}`"
-    costs, fewest = worst.recount()[1], counts.wavefronts - counts.conflicts
-    is_slow = costs > fewest / counts.requests
-    step = commonest([worst.between_lanes(is_slow)]).usual
-    distances = np.abs(worst.between_lanes(is_slow))
-    patterns, known = [Pattern(each) for each in plain], access.evidence.steps[1:]
-    guessed = {n for n in (worst.along(1), step) if n >= _SHORTEST_ROW}
-    best = _best_padding(patterns, sorted(known or guessed))
-    saved = sum(each.counts.wavefronts for each in plain) - best[0] if best else 0
-    if best and saved >= 0.7 * wasted:
-        _, row, more, move = best
-        size = min((*(each.itemsize for each in plain), *access.evidence.steps[:1]))
-        cause = f"The lanes use several rows of a tile, which start {row:,} bytes apart, and meet "
-        cause += "in the same banks."
-        if step and step % row == 0:
-            cause = (
-                f"Neighbouring lanes are {step:,} bytes apart: they go down a column of a tile, "
-            )
-            cause += "and meet in the same banks."
-        fix = f"Pad each row of {name} by {more // size}, from {row // size:,} to "
-        fix += f"{(row + more) // size:,} elements."
-        if not known and row not in [pattern.along(1) for pattern in patterns]:
-            fix = f"Pad {name} by {more // size} after every {row // size:,} elements of {size} "
-            fix += f"bytes. If that is one row, it then has {(row + more) // size:,}."
-        if (widest := max(each.itemsize for each in plain)) > max(4, size):
-            fix += f" That keeps the accesses of {widest} bytes aligned."
-        count = counted(access, worst.after(move))
-        advice = about(access, "bank conflict", count, cause, fix, ON_CHIP)
-        return Finding(advice, WAVEFRONT * saved, plain, move)
-    width = max(4, access.itemsize)
-    if distances.any() and np.mean(distances[distances > 0] % (2 * width) == 0) > 0.9:
-        cause = (
-            f"Neighbouring lanes are {'' if step else 'up to '}{step or distances.max():,} bytes "
-        )
-        cause += f"apart, so they use only some of the {BANKS} banks."
-        fix = f"Let neighbouring lanes use neighbouring elements of {name}."
-        fix += "" if step else " In a tree, start with the largest distance, and halve it."
-    elif counts.wavefronts > _BY_CHANCE * fewest:
-        cause = "The lanes use different words of the same banks, with no constant distance."
-        fix = f"Reorder {name}, so that the words that a warp uses together differ modulo {BANKS}."
-    else:
+    found = _Conflicts(Pattern(access), [Pattern(each) for each in plain])
+    cure = found.tree() or found.private() or found.tile() or found.stride() or found.irregular()
+    if not cure:
         return None
-    count = counted(access)
+    cause, fix, padding = cure
+    count = counted(access, found.worst.after(padding.move) if padding else 0)
     advice = about(access, "bank conflict", count, cause, fix, ON_CHIP)
-    return Finding(advice, WAVEFRONT * wasted, [each for each in plain if each.counts.conflicts])
+    if not padding:
+        return Finding(advice, WAVEFRONT * found.wasted, [a for a in plain if a.counts.conflicts])
+    saved = found.fewest + found.wasted - padding.wavefronts
+    return Finding(advice, WAVEFRONT * saved, plain, padding.move)

@@ -17,7 +17,9 @@ def _lanes_for_each_address(access: Access) -> float:
     return len(pattern.addresses) / int(pattern.distinct.sum())
 
 
-def in_global_memory(own: list[Access], everything: list[Access]) -> Finding | None:
+def in_global_memory(
+    own: list[Access], everything: list[Access], by_compiler: bool
+) -> Finding | None:
     if not (atomics := [access for access in own if access.kind == "atomic"]):
         return None
     access = max(atomics, key=lambda access: access.counts.elements)
@@ -54,6 +56,9 @@ def in_global_memory(own: list[Access], everything: list[Access]) -> Finding | N
         count += f"{places:,} would do."
         cause = f"Each address gets about {updates // places:,} of them, which take turns."
         fix = "Let one thread combine many values for an address, and then make one atomic."
+    if by_compiler:
+        fix = "Combine the values of a program first, as `tl.sum` or `tl.histogram` does, and make "
+        fix += "one atomic for each address."
     if is_partial:
         cause = f"Each thread has combined its own values, but every lane still makes one. {cause}"
     waste = updates * (1 - 1 / max(together, updates / places))

@@ -9,10 +9,12 @@ from memcourse.tracer.records import Access, Advice
 
 Move = Callable[[np.ndarray], np.ndarray]  # from the addresses in an array to those after a fix
 WAVEFRONT = 0.5  # in sectors: a GPU serves about two wavefronts while DRAM moves one sector
+LARGEST_STRUCT, WIDEST_ACCESS = 64, 16  # in bytes
 
 # The titles of the lessons.
 PATTERNS, LAYOUTS, ON_CHIP = "Access patterns", "Layouts", "On-chip shared memory"
 REGISTERS, STENCILS = "Registers", "Stencils and sparse matrices"
+TENSOR_CORES = "Feeding tensor cores"
 
 
 class Finding(NamedTuple):

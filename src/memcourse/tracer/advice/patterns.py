@@ -119,3 +119,22 @@ class Pattern:
         requests, starts, lengths = self.runs
         spacing, length = commonest([np.diff(starts)[np.diff(requests) == 0]]), commonest([lengths])
         return length.usual if spacing.usual and length.usual > self.access.itemsize else 0
+
+    def own_bytes(self, own: list[Access]) -> int:
+        """The gapless stretch that one thread uses around one of these addresses, in `own`."""
+        chosen = max(self.glimpses, key=lambda glimpse: len(glimpse.threads))
+        middle = len(chosen.threads) // 3  # a lane at the end of a warp or a row may differ
+        used = {
+            address + byte
+            for access in own
+            for glimpse in access.evidence.glimpses
+            if glimpse.block == chosen.block
+            for address in glimpse.addresses[glimpse.threads == chosen.threads[middle]].tolist()
+            for byte in range(access.itemsize)
+        }
+        low = high = int(chosen.addresses[middle])
+        while low - 1 in used:
+            low -= 1
+        while high in used:
+            high += 1
+        return high - low

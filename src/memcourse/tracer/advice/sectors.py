@@ -4,7 +4,9 @@ import numpy as np
 
 from memcourse.tracer import counting
 from memcourse.tracer.advice.findings import (
+    LARGEST_STRUCT,
     PATTERNS,
+    STENCILS,
     WAVEFRONT,
     Finding,
     about,
@@ -59,9 +61,15 @@ def _is_flush(access: Access) -> bool:
 def _short_pieces(pattern: Pattern) -> Reading:
     piece = int(np.median(pattern.runs[2]))
     cause = f"A warp uses only {piece} bytes in one place, and then goes on in another."
+    lanes, block = piece // pattern.access.itemsize, pattern.access.evidence.block
+    if lanes != block[0] and lanes & lanes - 1:  # the data has set that length, and not the kernel
+        fix = f"Reorder `{pattern.access.array}`, so that the elements that a warp uses lie "
+        return Reading(cause, f"{fix}together, or let its lanes take other elements.", STENCILS)
     fix = f"Let {min(WARP, _LINE_BYTES // pattern.access.itemsize)} neighbouring lanes use "
-    fix += "neighbouring elements: make the block, or the tile, wider along the lanes."
-    return Reading(cause, fix, PATTERNS)
+    fix += "neighbouring elements: "
+    if lanes == block[0]:
+        return Reading(cause, f"{fix}make the block wider in x.", PATTERNS)
+    return Reading(cause, f"{fix}let more lanes share a row, or make the tile wider.", PATTERNS)
 
 
 def many_lines(own: list[Access]) -> Finding | None:
@@ -98,24 +106,26 @@ def uncoalesced(own: list[Access], everything: list[Access], by_compiler: bool) 
     access, move = worst.access, None
     step = commonest([worst.between_lanes(spread_out(worst))]).usual
     walks = worst.to_next_turn.nbytes == access.itemsize and worst.to_next_turn.share > 0.4
-    if by_compiler and walks and 0 < step <= 16:
-        return None  # the compiler has split one wide access, and its parts share their sectors
     if step > access.itemsize:
         if step < SHORTEST_ROW and _is_table(own, 1024):
             return None
-        cause, fix, lesson, move = strided(worst, step, own, everything)
+        cause, fix, lesson, move = strided(worst, step, own, everything, by_compiler)
     elif step or worst.piece:
         cause, fix, lesson, move = _short_pieces(worst)
-    elif walks:
+    elif walks and not (unit := int(np.gcd.reduce(worst.between_lanes()))) > access.itemsize:
         cause = "Each thread walks along a row of its own, and the rows have different lengths."
         fix = "Let the lanes of a warp share one row. Or store the first elements of all rows "
-        fix, lesson = f"{fix}together, then the second ones, and so on.", PATTERNS
+        fix, lesson = f"{fix}together, then the second ones, and so on.", STENCILS
+    elif walks and unit > LARGEST_STRUCT // 2:
+        cause = f"Each thread walks along a row of its own, of {unit:,} bytes, and an index "
+        cause += "chooses the rows."
+        fix, lesson = "Let the lanes of a warp share one row.", STENCILS
     elif _is_table(own, _LARGEST_TABLE) or _is_in_order(worst):
         return None
     else:
         cause = "The addresses of neighbouring lanes are scattered, with no constant distance."
         fix = f"Sort the indices, or reorder `{access.array}`, so that neighbouring lanes use "
-        fix, lesson = f"{fix}elements that are near each other.", PATTERNS
+        fix, lesson = f"{fix}elements that are near each other.", STENCILS
     count = counted(access)
     advice = about(access, "uncoalesced", count, cause, fix, lesson)
     return Finding(advice, sum(wastes.values()), [p.access for p in wastes], move)

@@ -8,12 +8,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from memcourse.tracer.advice.findings import LAYOUTS, ON_CHIP, PATTERNS, STENCILS, Move, work
+from memcourse.tracer.advice.findings import (
+    LARGEST_STRUCT,
+    LAYOUTS,
+    ON_CHIP,
+    PATTERNS,
+    STENCILS,
+    WIDEST_ACCESS,
+    Move,
+    work,
+)
 from memcourse.tracer.advice.patterns import Pattern
+from memcourse.tracer.advice.programs import element_step
 from memcourse.tracer.limits import WARP
 from memcourse.tracer.records import Access
 
-_LARGEST_STRUCT, _WIDEST_ACCESS = 64, 16  # in bytes
 _INTERLEAVE = "neighbouring lanes take neighbouring elements"
 
 
@@ -36,10 +45,12 @@ def _transposed(own: list[Access], row: int) -> Move:
     return move
 
 
-def _needs_x(access: Access, axis: int) -> bool:
+def _needs_x(access: Access, axis: int, *, even_if_shared: bool) -> bool:
     """Whether this access is coalesced now, and would not be if x and another axis were swapped."""
     pattern = Pattern(access)
-    return 0 < pattern.along(0) <= _WIDEST_ACCESS and pattern.along(axis) > pattern.along(0)
+    if even_if_shared and not pattern.distances_along(0).any():
+        return pattern.along(axis) > WIDEST_ACCESS
+    return 0 < pattern.along(0) <= WIDEST_ACCESS and pattern.along(axis) > pattern.along(0)
 
 
 def _is_shared_along(pattern: Pattern, axis: int, everything: list[Access]) -> bool:
@@ -50,41 +61,31 @@ def _is_shared_along(pattern: Pattern, axis: int, everything: list[Access]) -> b
     return is_one and any(Pattern(a).along(axis) == a.itemsize for a in others)
 
 
-def _own_bytes(pattern: Pattern, own: list[Access]) -> int:
-    """The gapless stretch that one thread uses around an address of this access, in all of them."""
-    chosen = max(pattern.glimpses, key=lambda glimpse: len(glimpse.threads))
-    middle = len(chosen.threads) // 3  # a lane at the end of a warp or a row may do something else
-    used = {
-        address + byte
-        for access in own
-        for glimpse in access.evidence.glimpses
-        if glimpse.block == chosen.block
-        for address in glimpse.addresses[glimpse.threads == chosen.threads[middle]].tolist()
-        for byte in range(access.itemsize)
-    }
-    low = high = int(chosen.addresses[middle])
-    while low - 1 in used:
-        low -= 1
-    while high in used:
-        high += 1
-    return high - low
-
-
 class _Stride:
     """An access whose neighbouring lanes are `step` bytes apart. `own` are all of its array."""
 
     def __init__(
-        self, pattern: Pattern, step: int, own: list[Access], everything: list[Access]
+        self,
+        pattern: Pattern,
+        step: int,
+        own: list[Access],
+        everything: list[Access],
+        by_compiler: bool,
     ) -> None:
-        self.pattern, self.step, self.own, self.everything = pattern, step, own, everything
+        self.pattern, self.own, self.everything = pattern, own, everything
+        self.step = element_step(pattern, step) if by_compiler else step
+        self.by_compiler = by_compiler
         access, evidence = pattern.access, pattern.access.evidence
         self.name, self.size, self.steps = f"`{access.array}`", access.itemsize, evidence.steps
         self.element = evidence.element or self.size
-        self.apart = f"Neighbouring lanes are {step:,} bytes apart"
+        if self.step == self.size:  # these are the user's own accesses to neighbouring fields
+            self.step = step
+        who = "lanes" if self.step == step else "elements of a block"
+        self.apart = f"Neighbouring {who} are {self.step:,} bytes apart"
         self.row = "column" if evidence.by_columns else "row"  # what lies together in memory
-        self.covered = _own_bytes(pattern, own)
+        self.covered = pattern.own_bytes(own)
         goes_on = pattern.to_next_turn.usual == self.size and self.covered >= 4 * self.size
-        self.walks = goes_on or self.covered >= step
+        self.walks = goes_on or self.covered >= self.step
         others = (a for a in everything if a.space == "global" and a is not access)
         self.others = [a for a in others if 4 * work(a) >= access.counts.fewest_sectors]
 
@@ -103,6 +104,8 @@ class _Stride:
     def _other_layout(self) -> str:
         if self.step in self.steps[1:-1]:
             return f"store {self.name} with the axis that the lanes go along as its fastest one"
+        if not self.steps[1:]:
+            return f"store {self.name} transposed, and change its index to match"
         now, then = "FC" if self.row == "column" else "CF"
         example = f'`order="{then}"` for an array in {now} order'
         return f"store {self.name} with its axes in the other order ({example})"
@@ -111,13 +114,13 @@ class _Stride:
         """The threads along y or z would make a better warp."""
         for axis, letter in (1, "y"), (2, "z"):
             near = self.pattern.along(axis)  # neighbours may also be small structs, such as pixels
-            is_better = near == self.size or 0 < near <= min(_WIDEST_ACCESS, self.step // 8)
+            is_better = near == self.size or 0 < near <= min(WIDEST_ACCESS, self.step // 8)
             if not is_better and not _is_shared_along(self.pattern, axis, self.everything):
                 continue
             is_plane = self.size < self.pattern.along(3 - axis) < self.step
             cause = f"{self.apart}: {self._distance() or ('one plane' if is_plane else 'one row')}."
-            rival = next((a for a in self.others if _needs_x(a, axis)), None)
-            if not rival:
+            rivals = (a for a in self.others if _needs_x(a, axis, even_if_shared=not is_better))
+            if not (rival := next(rivals, None)):
                 along = "are neighbours in memory" if is_better else "use one element"
                 fix = f"Swap x and {letter}, so that `threadIdx.x` chooses the place within a "
                 cause += f" The threads along {letter} {along}."
@@ -142,13 +145,13 @@ class _Stride:
             cause = f"{self.apart}: one struct. Each lane uses one field of its own struct."
             return Reading(cause, f"{fields}.", LAYOUTS)
         if self.steps[:1] == (self.step,):
-            like = "a field of a struct, or " * (self.step <= _LARGEST_STRUCT)
+            like = "a field of a struct, or " * (self.step <= LARGEST_STRUCT)
             cause = f"{self.apart}: {self.name} is a view of one element in "
             cause += f"{self.step // self.size:,}, such as {like}a column of a matrix."
             fix = "Pass a contiguous copy. Or change the layout of the array that it is cut from, "
             return Reading(cause, f"{fix}so that these elements lie together.", LAYOUTS)
         row = self.steps[1] if self.steps[1:] else 0
-        is_short = 0 < row <= _LARGEST_STRUCT and self.step not in self.steps[2:]
+        is_short = 0 < row <= LARGEST_STRUCT and self.step not in self.steps[2:]
         if is_short and self.step in (row, 2 * row, 4 * row):  # Triton gives a thread up to four
             distance = self._distance()
             where = f"of a {self.row}" if distance else "along the fastest axis"
@@ -159,7 +162,7 @@ class _Stride:
 
     def short(self) -> Reading | None:
         """The kernel gives each thread a few neighbouring elements, or one in every few."""
-        if self.step > _LARGEST_STRUCT or self._distance():
+        if self.step > LARGEST_STRUCT or self._distance():
             return None
         count = self.step // min(self.element, self.size)
         several = f"{self.apart}: each thread takes {count} neighbouring elements"
@@ -176,8 +179,8 @@ class _Stride:
             return Reading(f"{cause}{self.step // self.size}.", f"C{fields[1:]}", LAYOUTS)
         is_round = self.step & self.step - 1 == 0
         fix = f"Let {_INTERLEAVE}, and step by the number of threads that share the work."
-        if is_round and self.size < _WIDEST_ACCESS:
-            fix += f" Or take up to {_WIDEST_ACCESS} bytes with one wide access."
+        if is_round and self.size < WIDEST_ACCESS:
+            fix += f" Or take up to {WIDEST_ACCESS} bytes with one wide access."
         if is_round and (self.steps[1:] or self.covered > self.step or self.element < self.size):
             return Reading(f"{several}, in several accesses.", fix, PATTERNS)
         cause = f"{several}, which are the fields of a struct, or a short chunk."
@@ -197,15 +200,21 @@ class _Stride:
             return Reading(cause, f"{fix} For a matrix, you can also {layout}.", PATTERNS)
         if not distance:
             distance = f"{self.step // self.size:,} elements, as in a column"
-            distance += ", or in an array of large structs" * (self.step <= 4 * _LARGEST_STRUCT)
+            distance += ", or in an array of large structs" * (self.step <= 4 * LARGEST_STRUCT)
         fix = f"Let neighbouring lanes go along a {self.row}, or {layout}."
         if rival := next((a for a in self.others if Pattern(a).along(0) == a.itemsize), None):
-            fix += f" If `{rival.array}` needs the present order, pass the data through an "
-            fix += "on-chip tile."
+            fix += f" If `{rival.array}` needs the present order, "
+            fix += (
+                "take a 2-D block."
+                if self.by_compiler
+                else "pass the data through an on-chip tile."
+            )
         return Reading(f"{self.apart}: {distance}.", fix, PATTERNS)
 
 
-def strided(pattern: Pattern, step: int, own: list[Access], everything: list[Access]) -> Reading:
-    stride = _Stride(pattern, step, own, everything)
+def strided(
+    pattern: Pattern, step: int, own: list[Access], everything: list[Access], by_compiler: bool
+) -> Reading:
+    stride = _Stride(pattern, step, own, everything, by_compiler)
     found = stride.swapped() or stride.from_the_array() or stride.short() or stride.long()
     return found._replace(move=found.move or _transposed(own, step))
