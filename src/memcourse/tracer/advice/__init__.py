@@ -43,11 +43,14 @@ def findings(
         elif space == "shared" and not by_compiler:
             found += [crowding.on_chip(own), banks.conflicts(own)]
         elif space == "constant":
-            found.append(storage.constant(own))
+            found.append(storage.constant(own, everything))
         elif space == "local":
             found.append(storage.local(own))
     least = _NEGLIGIBLE * sum(map(work, everything))
-    return sorted((f for f in found if f and f.waste >= least), key=lambda f: -f.waste)
+    ranked = sorted(filter(None, found), key=lambda finding: -finding.waste)
+    # One offset adds only a little to each array, so those wastes count together.
+    shifted = sum(f.waste for f in ranked if f.advice.kind == "misaligned")
+    return [f for f in ranked if (shifted if f.advice.kind == "misaligned" else f.waste) >= least]
 
 
 def explanation(access: Access, everything: Iterable[Access]) -> Advice | None:

@@ -18,6 +18,7 @@ from memcourse.tracer.advice.findings import (
 )
 from memcourse.tracer.advice.patterns import Pattern
 from memcourse.tracer.advice.sectors import FEW, SHORTEST_ROW, spread_out
+from memcourse.tracer.limits import WARP
 from memcourse.tracer.records import SECTOR_BYTES, Access
 
 _Option = tuple[Move, str, str, str]  # a move, its cause, its fix and its lesson
@@ -74,6 +75,10 @@ def _options(patterns: list[Pattern], everything: list[Access]) -> Iterator[_Opt
         cause = f"A {row_name} has {row:,} bytes, which is no multiple of {SECTOR_BYTES}, so most "
         cause += f"{row_name}s start inside a sector."
         fix = f"Pad each {row_name} of {name} by {more // size}, to {(row + more) // size:,} "
+        if row == access.evidence.block[0] * size and not access.evidence.steps[1:]:
+            cause = f"A block takes {row:,} bytes, which is no multiple of {SECTOR_BYTES}, so most "
+            cause += "blocks start inside a sector."
+            fix = f"Give a block a multiple of {WARP} threads. If a block takes one row, p{fix[1:]}"
         paddings.append((padded(start, row, more), cause, f"{fix}elements.", LAYOUTS))
     yield from paddings
     if (offset := start % SECTOR_BYTES) in offsets and offset:

@@ -6,7 +6,6 @@ import numpy as np
 
 from memcourse.tracer.advice import tiles
 from memcourse.tracer.advice.findings import (
-    LARGEST_STRUCT,
     ON_CHIP,
     WAVEFRONT,
     Finding,
@@ -53,7 +52,6 @@ class _Conflicts:
         self.size = min((*(a.itemsize for a in self.own), *worst.access.evidence.steps[:1]))
         self.distances = _slow_distances(worst)
         self.step = commonest([self.distances]).usual
-        self.rows_along_y = [pattern.along(1) for pattern in patterns]
         self.wasted = sum(access.counts.conflicts for access in self.own)
         self.fewest = sum(access.counts.wavefronts for access in self.own) - self.wasted
 
@@ -95,22 +93,37 @@ class _Conflicts:
             fix += f" If the order matters, as in a scan, {self._pad(padding)}"
         return _Cure(cause, fix)
 
+    def _rows(self) -> set[int]:
+        """The bytes of a row, as far as the shape of the array or a second distance tells them."""
+        if self.known:
+            return set(self.known)
+        if self.step and {self.step, self.size} & {pattern.along(1) for pattern in self.patterns}:
+            return {self.step}
+        seen = {n for p in self.patterns for n in (p.along(0), p.to_next_turn.usual)}
+        if self.step >= _SHORTEST_ROW and self.step + self.size in seen:  # along a diagonal
+            return {self.step + self.size}
+        return {n for n in [self.worst.along(1)] if n >= _SHORTEST_ROW}
+
     def tile(self) -> _Cure | None:
         """The lanes use several rows, and a padding parts them."""
-        is_long = self.step > LARGEST_STRUCT or self.step in self.rows_along_y
-        guessed = {n for n in (self.worst.along(1), self.step * is_long) if n >= _SHORTEST_ROW}
-        if not (padding := self._padding(sorted(self.known or guessed))):
+        padding = self._padding(sorted(self._rows()))
+        if not (is_sure := bool(padding)) and not self.known and self.step >= _SHORTEST_ROW:
+            padding = self._padding([self.step])
+        if not padding:
             return None
-        cause = f"The lanes use several rows of a tile, which start {padding.row:,} bytes apart"
-        if self.step and self.step % padding.row == 0:
-            cause = f"Neighbouring lanes are {self.step:,} bytes apart: they go down a column of "
-            cause += "a tile"
-        has_rows = bool(self.known) or padding.row in self.rows_along_y
-        fix = f"P{self._pad(padding, has_rows=has_rows)[1:]}"
-        if not has_rows:
-            fix += (
-                f" If that is one row, it then has {(padding.row + padding.more) // self.size:,}."
-            )
+        row, apart = padding.row, f"Neighbouring lanes are {self.step:,} bytes apart: they go"
+        cause = f"The lanes use several rows of a tile, which start {row:,} bytes apart"
+        if self.step and self.step % row == 0:
+            cause = f"{apart} down a column of a tile"
+        elif abs(self.step - row) == self.size:
+            cause = f"{apart} along a diagonal of a tile"
+        fix = f"P{self._pad(padding, has_rows=is_sure)[1:]}"
+        if not is_sure:
+            cause += ", or are each in a struct or a chunk of their own"
+            fix += f" If that is one row, it then has {(row + padding.more) // self.size:,}."
+        along = {(pattern.along(0), pattern.along(1)) for pattern in self.patterns}
+        if (row, self.size) in along and all(x in (0, row) and y < row for x, y in along):
+            fix += " Or swap x and y, since no access to this tile goes along its rows."
         return _Cure(f"{cause}, and meet in the same banks.", fix, padding)
 
     def stride(self) -> _Cure | None:
@@ -118,17 +131,18 @@ class _Conflicts:
         width = max(4, self.worst.access.itemsize)
         if not len(self.distances) or np.mean(self.distances % (2 * width) == 0) <= 0.9:
             return None
-        apart = f"Neighbouring lanes are {self.step or self.distances.max():,} bytes apart"
-        fix = f"Let neighbouring lanes use neighbouring elements of {self.name}."
-        if not self.step:
-            return _Cure(f"{apart.replace('are', 'are up to')}, {_SOME_BANKS}", fix)
-        what = "each uses one field of a struct, or skips elements"
-        if self.worst.own_bytes(self.own) >= self.step:
-            what = "each has a struct, or a chunk of neighbouring elements, of its own"
-        fix += " For a struct, keep each field in an array of its own."
-        if padding := self._padding([self.step] * (self.step >= 4 * self.size)):
+        cause = f"Neighbouring lanes are up to {self.distances.max():,} bytes apart"
+        fix, row = f"Let neighbouring lanes use neighbouring elements of {self.name}.", 4 * BANKS
+        if self.step:
+            what = f"each uses one field of a struct, or one element in {self.step // self.size}"
+            if self.worst.own_bytes(self.own) >= self.step:
+                what = "each has a struct, a chunk or a short row of its own"
+            cause = f"Neighbouring lanes are {self.step:,} bytes apart: {what}"
+            fix += " For a struct, keep each field in an array of its own."
+            row = self.step if self.step >= 4 * self.size else row
+        if padding := self._padding([row]):
             fix += f" Or {self._pad(padding)}"
-        return _Cure(f"{apart}: {what}, {_SOME_BANKS}", fix)
+        return _Cure(f"{cause}, {_SOME_BANKS}", fix)
 
     def private(self) -> _Cure | None:
         """Each thread has a row of its own, and its data chooses the place in it."""

@@ -31,10 +31,12 @@ def in_global_memory(
     is_staged = any(a.space == "shared" and a.kind != "load" for a in everything)
     # Far fewer updates than inputs show that the kernel has already combined its values.
     is_partial = 16 * updates <= inputs
+    # Lanes that meet at an address show that this is no block's own copy being added.
+    crowd = _CROWD if together == 1 else _CROWD // 2
     if together >= 2:
         if is_partial and together < 16:
             return None
-    elif is_staged or 2 * updates < inputs or updates < _CROWD * places:
+    elif (is_staged and together == 1) or 2 * updates < inputs or updates < crowd * places:
         return None
     count = f"`{access.array}` gets {updates:,} atomic updates, and "
     if places == 1:
@@ -42,7 +44,7 @@ def in_global_memory(
         cause = "All of them go to one address, so they take turns."
         fix = "Combine the values of a block first, with shuffles or in on-chip memory, and let "
         fix += "one thread make the atomic."
-    elif together < 16 and reach < _LARGEST_COPY and updates >= _CROWD * places:
+    elif together < 16 and reach < _LARGEST_COPY and updates >= crowd * places:
         count += f"{places:,} for each block would do."
         cause = f"They crowd on {places:,} addresses, and those on one address take turns."
         fix = f"Give each block its own copy of `{access.array}` in on-chip memory, and add that "

@@ -102,6 +102,11 @@ class Pattern:
         return self._towards(0, 1)
 
     @property
+    def steps_on(self) -> bool:
+        """Whether a thread goes on to the next element, also if its line has two such accesses."""
+        return any(self._towards(0, turns).usual == self.access.itemsize for turns in (1, 2))
+
+    @property
     def to_next_block(self) -> Distance:
         return self._towards(1, 0)
 

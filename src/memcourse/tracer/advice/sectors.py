@@ -27,7 +27,8 @@ def spread_out(pattern: Pattern) -> np.ndarray:
     costs, pieces = pattern.recount()[1], np.bincount(pattern.runs[0])
     useful = pattern.distinct * pattern.access.itemsize
     is_wasteful = costs >= 1.5 * np.ceil(useful / SECTOR_BYTES)
-    return is_wasteful & (pieces > FEW) & (useful < pieces * SECTOR_BYTES)
+    are_many = (pieces > FEW) | (pieces == FEW) & (pattern.distinct >= FEW * FEW)
+    return is_wasteful & are_many & (useful < pieces * SECTOR_BYTES)
 
 
 def _avoidable(pattern: Pattern) -> float:

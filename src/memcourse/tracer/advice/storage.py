@@ -13,7 +13,16 @@ from memcourse.tracer.advice.patterns import Pattern
 from memcourse.tracer.records import Access, Advice
 
 
-def constant(own: list[Access]) -> Finding | None:
+def _is_copied(access: Access, everything: list[Access]) -> bool:
+    """Whether neighbouring lanes copy a table to on-chip memory, which is already the usual fix."""
+    stores = (a for a in everything if a.space == "shared" and a.kind == "store")
+    is_stored = any(a.counts.elements == access.counts.elements for a in stores)
+    return is_stored and Pattern(access).along(0) == access.itemsize
+
+
+def constant(own: list[Access], everything: list[Access]) -> Finding | None:
+    if not (own := [access for access in own if not _is_copied(access, everything)]):
+        return None
     access = max(own, key=lambda access: access.counts.conflicts)
     if access.counts.wavefronts_per_request < 1.5:
         return None

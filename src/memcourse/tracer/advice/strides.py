@@ -84,7 +84,7 @@ class _Stride:
         self.apart = f"Neighbouring {who} are {self.step:,} bytes apart"
         self.row = "column" if evidence.by_columns else "row"  # what lies together in memory
         self.covered = pattern.own_bytes(own)
-        goes_on = pattern.to_next_turn.usual == self.size and self.covered >= 4 * self.size
+        goes_on = pattern.steps_on and self.covered >= 4 * self.size
         self.walks = goes_on or self.covered >= self.step
         others = (a for a in everything if a.space == "global" and a is not access)
         self.others = [a for a in others if 4 * work(a) >= access.counts.fewest_sectors]
@@ -151,6 +151,9 @@ class _Stride:
             fix = "Pass a contiguous copy. Or change the layout of the array that it is cut from, "
             return Reading(cause, f"{fix}so that these elements lie together.", LAYOUTS)
         row = self.steps[1] if self.steps[1:] else 0
+        if row > LARGEST_STRUCT and abs(self.step - row) == self.steps[0]:
+            fix = f"Change the layout of {self.name}, so that the elements of a diagonal lie "
+            return Reading(f"{self.apart}: they go along a diagonal.", f"{fix}together.", LAYOUTS)
         is_short = 0 < row <= LARGEST_STRUCT and self.step not in self.steps[2:]
         if is_short and self.step in (row, 2 * row, 4 * row):  # Triton gives a thread up to four
             distance = self._distance()
@@ -188,6 +191,11 @@ class _Stride:
 
     def long(self) -> Reading:
         distance, layout = self._distance(), self._other_layout()
+        width, height, _ = self.pattern.access.evidence.block
+        if width == 1 < height and not self.walks:
+            cause = f"{self.apart}: {distance or 'one row'}. The block has only one thread along x."
+            fix = f"Give the block {WARP} threads along x, and let them go along a {self.row}."
+            return Reading(cause, fix, PATTERNS)
         if self.walks and distance == f"one {self.row}":
             cause = f"{self.apart}: {distance}. Each thread walks along a {self.row} of its own."
             fix = f"Let the lanes of a warp share one {self.row}, or {layout}."
