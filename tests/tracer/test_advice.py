@@ -1,5 +1,9 @@
 """Slow kernels get advice that names their cause, and their tuned twins get none."""
 
+import json
+from importlib import import_module
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -57,6 +61,26 @@ CUBE = "b[(x * 32 + y) * 32 + blockIdx.z * 4 + threadIdx.z] = 1;"
 PARTIAL = "float s = 0; for (int j = 0; j < 32; j++) s += a[j * 4096 + x]; atomicAdd(b, s);"
 IDLE_TILE = """__shared__ float t[32][32]; t[ty][tx] = a[y * n + x]; __syncthreads();
 b[x * n + y] = t[ty][31 - tx];"""
+CHUNKS = """__shared__ float s[{0} * 256];
+for (int j = 0; j < {0}; j++) s[j*256 + tx] = a[j*4096 + x];
+__syncthreads(); b[x] = {1};"""
+OWN_BINS = """__shared__ int h[16 * 256]; for (int j = 0; j < 16; j++) h[j*256 + tx] = 0;
+__syncthreads(); for (int j = 0; j < 4; j++) h[{}]++;
+__syncthreads(); b[x] = h[tx];"""
+SCAN = """__shared__ float s[264]; s[{0}(tx)] = a[x]; __syncthreads();
+for (int d = 1; d < 256; d *= 2) {{ int i = 2*d*(tx + 1) - 1;
+if (i < 256) s[{0}(i)] += s[{0}(i - d)]; __syncthreads(); }} b[x] = s[{0}(tx)];"""
+SPACED = "\n#define AT(i) ((i) + (i) / 32)\n"
+WAVE = """__shared__ float t[32][{}]; for (int j = 0; j < 32; j++) t[j][tx] = a[j*32 + tx];
+t[tx][32] = 0; __syncthreads(); b[x] = t[tx][31 - tx];"""
+TURNED = """__shared__ float t[16][16]; t[{0}][{1}] = a[y*n + x]; __syncthreads();
+b[y*n + x] = t[{0}][15 - {1}];"""
+STAGED = """__shared__ float s[256]; s[tx] = table[tx]; __syncthreads(); b[x] = s[p[x] % 256];"""
+OWN_TILE = "__shared__ int s[256]; s[tx] = p[x]; __syncthreads(); atomicAdd(b + s[tx^1] % 256, 1);"
+BOTH_ROWS = "float s = 0; for (int j = 0; j < 32; j++) s += a[x*n + j] * p[y*64 + j]; b[y*n+x] = s;"
+ONE_LINE = "float s = 0; for (int j = 0; j < n; j++) s += a[x*n + j] * a[y*n + j]; b[y*n + x] = s;"
+WIDE_GATHER = "float4 v = ((float4*)a)[p[x] / 4]; b[x] = v.x + v.y + v.z + v.w;"
+DOUBLES = "((double*)b)[x + 1] = ((double*)a)[x + 1] + ((double*)p)[x + 1];"
 SLOW = {
     "swapped": (SQUARE, "b[x * n + y] = 1;", "uncoalesced", "b", "512 bytes apart", "Swap x"),
     "transpose": (SQUARE, "b[x*n + y] = a[y*n + x];", "uncoalesced", "b", "column", "tile"),
@@ -76,6 +100,29 @@ SLOW = {
     "tile": (SQUARE, tile(32, 32), "bank conflict", "t", "column", "by 1, from 32 to 33"),
     "small tile": (SMALL, tile(16, 16), "bank conflict", "t", "column", "by 2, from 16 to 18"),
     "tree": (LINE, DOUBLING, "bank conflict", "s", "up to", "halve"),
+    "scan": (LINE, SCAN.format(""), "bank conflict", "s", "tree", "after every 32"),
+    "struct of 16": (LINE, CHUNKS.format(4, "s[4*tx]"), "bank conflict", "s", "struct", "field"),
+    "struct of 64": (LINE, CHUNKS.format(16, "s[16*tx]"), "bank conflict", "s", "struct", "pad"),
+    "chunk": (LINE, CHUNKS.format(8, "0; for (int j = 0; j < 8; j++) b[x] += s[8*tx + j]"),
+              "bank conflict", "s", "a chunk or a short row of its own", "neighbouring"),
+    "own bins": (LINE, OWN_BINS.format("tx*16 + p[(x + j) % 4096] % 16"),
+                 "bank conflict", "h", "row of its own, of 64 bytes", "`k * threads + t`"),
+    "diagonal": ((2, 32), WAVE.format(33), "bank conflict", "t", "diagonal", "from 33 to 34"),
+    "turned tile": (SMALL, TURNED.format("tx", "ty"), "bank conflict", "t", "column", "swap x"),
+    "tiny block": (((8, 8), (4, 4)), "b[x*n + y] = 1;", "uncoalesced", "b", "one row", "Swap x"),
+    "tall block": (((8, 2), (1, 64)), "b[y*n + x] = 1;", "uncoalesced", "b", "one thread", "32"),
+    "both by rows": (((2, 2), (16, 16)), BOTH_ROWS, "uncoalesced", "a", "its own", "transposed"),
+    "one line": (((2, 2), (32, 8)), ONE_LINE, "uncoalesced", "a", "its own", "transposed"),
+    "chosen rows": (LINE, WALK.format("p[x] / 32 * 32 + j"),
+                    "uncoalesced", "a", "of 128 bytes, and an index chooses", "share one row"),
+    "wide gather": (LINE, WIDE_GATHER, "uncoalesced", "a", "scattered", "Sort"),
+    "short rows": (((2, 8), (16, 16)), "if (x < 25) b[y*25 + x] = 1;",
+                   "misaligned", "b", "100 bytes", "by 7, to 32"),
+    "odd block": ((16, 100), "b[x] = 1;", "misaligned", "b", "A block takes 400", "multiple of 32"),
+    "three offsets": ((4, 256), DOUBLES, "misaligned", "a", "8 bytes into", "put 6 unused"),
+    "few updates": ((4, 256), "atomicAdd(b + p[x] % 200, 1);",
+                    "contended atomics", "b", "crowd", "copy"),
+    "bins beside a tile": (LINE, OWN_TILE, "contended atomics", "b", "crowd", "own copy"),
     "constant": (LINE, "b[x] = table[p[x] % 256];", "constant memory", "table", "lanes", "global"),
     "local": (LINE, INDEXED, "local memory", "local memory", "differs", "unrolled"),
     "sum": (LINE, "atomicAdd(b, a[x]);", "contended atomics", "b", "one address", "one thread"),
@@ -94,6 +141,12 @@ TUNED = {
     "small and padded": (SMALL, tile(16, 17)),
     "halving tree": (LINE, HALVING),
     "own copy": (LINE, OWN_COPY),
+    "padded scan": (LINE, SPACED + SCAN.format("AT")),
+    "padded struct": (LINE, CHUNKS.format(5, "s[5*tx]")),
+    "bins in columns": (LINE, OWN_BINS.format("p[(x + j) % 4096] % 16 * 256 + tx")),
+    "padded diagonal": ((2, 32), WAVE.format(34)),
+    "tile by rows": (SMALL, TURNED.format("ty", "tx")),
+    "table on the chip": (LINE, STAGED),
     "one for each warp": (LINE, BY_WARP),
 }  # fmt: skip
 
@@ -119,6 +172,25 @@ def test_the_first_advice_names_the_cause_and_its_fix(name):
 @pytest.mark.parametrize("name", TUNED)
 def test_a_tuned_kernel_gets_no_advice(name):
     assert traced(*TUNED[name]).advice == ()
+
+
+@needs_nvrtc
+@pytest.mark.parametrize("name", ["gather", "chosen rows", "constant"])
+def test_gathers_and_constant_memory_name_the_lesson_on_sparse_matrices(name):
+    assert traced(*SLOW[name][:2]).advice[0].lesson == "Stencils and sparse matrices"
+
+
+def test_each_lesson_is_the_title_of_a_module():
+    lessons = [
+        v
+        for name, v in vars(import_module("memcourse.tracer.advice.findings")).items()
+        if name.isupper() and isinstance(v, str)
+    ]
+    titles = [
+        json.loads(path.read_text("utf-8"))["cells"][0]["source"][0].partition(" · ")[2]
+        for path in (Path(__file__).parents[2] / "modules").glob("*.ipynb")
+    ]
+    assert lessons and set(lessons) <= {title.strip().partition(":")[0] for title in titles}
 
 
 @kernel
@@ -175,6 +247,10 @@ def down_a_column(i, a, b):
     b[i] = a[i, 1]
 
 
+def along_a_diagonal(i, a, b):
+    b[i] = a[i, i]
+
+
 def along_a_row(i, a, b):
     b[i] = a[1, i]
 
@@ -187,6 +263,7 @@ def along_a_row(i, a, b):
         (down_the_rows, np.ones((2, 64, 16)), "128 bytes apart: one row.", "as its fastest"),
         (down_the_planes, np.ones((64, 16, 3)), "384 bytes apart: one row.", "along a row"),
         (along_a_row, np.ones((16, 64), order="F"), "128 bytes apart: one column.", 'order="C"'),
+        (along_a_diagonal, np.ones((64, 64)), "520 bytes apart: they go along a diag", "layout"),
         (down_a_column, np.ones((64, 3)), "The 3 elements of a row lie together", "each field"),
         (double, np.ones((64, 100))[:, 3], "one element in 100, such as a column", "copy"),
     ],
@@ -204,6 +281,17 @@ def test_a_large_struct_is_not_taken_for_a_row():
     cells = np.zeros(64, [("f", float, 19), ("rho", float)])
     (only,) = trace(cuda_kernel(source, "k"), 1, 64, (cells,)).advice
     assert "160 bytes apart: one struct." in only.cause and "each field" in only.fix
+
+
+@needs_nvrtc
+def test_a_small_struct_that_is_used_whole_can_be_aligned():
+    source = """struct {} P {{ float x, y; }};
+    __global__ void k(const P* a, P* b) {{ b[threadIdx.x] = a[threadIdx.x]; }}"""
+    args = tuple(np.zeros((2, 64), [("x", "f4"), ("y", "f4")]))
+    slow, fast = (
+        trace(cuda_kernel(source.format(how), "k"), 1, 64, args) for how in ("", "__align__(8)")
+    )
+    assert "align the struct to 8 bytes" in slow.advice[0].fix and fast.advice == ()
 
 
 def test_the_arrays_of_the_modelled_gpu_are_aligned():

@@ -269,7 +269,7 @@ def rows(row, shift=0, mask=0, start=0):
 def test_both_fixes_that_ldmatrix_is_advised_remove_its_conflicts(row, swizzle, shift, mask):
     (advice,) = rows(row)[0].advice
     assert f"by 16 bytes, from {row} to {row + 16}" in advice.fix
-    assert f"`c ^ ({swizzle})`" in advice.fix
+    assert f"`c ^ ({swizzle})`" in advice.fix and advice.lesson == "Feeding tensor cores"
     for fixed, _ in (rows(row + 16), rows(row, shift, mask)):
         assert fixed.shared_loads.wavefronts == 4 and not fixed.advice
 

@@ -15,6 +15,7 @@ from memcourse.tracer.ptx.program import PtxProgram
 
 _COMPILERS = {"numba", "numba_cuda", "triton", "cupy", "cupyx"}
 _ON_CHIP = re.compile(r"(\w+)\s*=\s*[\w.]*(?:shared\.array|shared_memory|get_dynamic_shared)\(")
+_CONSTANT = re.compile(r"(\w+)\s*=\s*[\w.]*const\.array_like\(")
 
 
 def names_of(function: Callable[..., Any]) -> list[str]:
@@ -77,4 +78,8 @@ def compiled(
         return own + sorted(used - {*own}, key=lambda line: (line.function, line.number))
 
     names = dict(zip(numbered, written, strict=True))
+    tables = [variable for variable in module.variables if variable.startswith("_cudapy_cmem")]
+    names |= {table: f"constant array {k + 1}" for k, table in enumerate(tables)}
+    if len(tables) == len(declared := _CONSTANT.findall("".join(source))) == 1:
+        names[tables[0]] = declared[0]
     return launching.Compiled(name, program, listing, words, names, owns_blocks)

@@ -6,6 +6,7 @@ import numpy as np
 
 from memcourse.tracer.advice import tiles
 from memcourse.tracer.advice.findings import (
+    LARGEST_STRUCT,
     ON_CHIP,
     WAVEFRONT,
     Finding,
@@ -119,7 +120,8 @@ class _Conflicts:
             cause = f"{apart} along a diagonal of a tile"
         fix = f"P{self._pad(padding, has_rows=is_sure)[1:]}"
         if not is_sure:
-            cause += ", or are each in a struct or a chunk of their own"
+            if row <= LARGEST_STRUCT or self.worst.own_bytes(self.own) >= 4 * self.size:
+                cause += ", or are each in a struct or a chunk of their own"
             fix += f" If that is one row, it then has {(row + padding.more) // self.size:,}."
         along = {(pattern.along(0), pattern.along(1)) for pattern in self.patterns}
         if (row, self.size) in along and all(x in (0, row) and y < row for x, y in along):
@@ -132,15 +134,14 @@ class _Conflicts:
         if not len(self.distances) or np.mean(self.distances % (2 * width) == 0) <= 0.9:
             return None
         cause = f"Neighbouring lanes are up to {self.distances.max():,} bytes apart"
-        fix, row = f"Let neighbouring lanes use neighbouring elements of {self.name}.", 4 * BANKS
+        fix = f"Let neighbouring lanes use neighbouring elements of {self.name}."
         if self.step:
             what = f"each uses one field of a struct, or one element in {self.step // self.size}"
             if self.worst.own_bytes(self.own) >= self.step:
                 what = "each has a struct, a chunk or a short row of its own"
             cause = f"Neighbouring lanes are {self.step:,} bytes apart: {what}"
             fix += " For a struct, keep each field in an array of its own."
-            row = self.step if self.step >= 4 * self.size else row
-        if padding := self._padding([row]):
+        if padding := self._padding([self.step] * (self.step >= 4 * self.size) + [4 * BANKS]):
             fix += f" Or {self._pad(padding)}"
         return _Cure(f"{cause}, {_SOME_BANKS}", fix)
 

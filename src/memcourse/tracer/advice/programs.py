@@ -51,7 +51,7 @@ def split_by_offset(split: list[Access], own: list[Access]) -> Finding | None:
         return None
     cause = f"A block starts {start % SECTOR_BYTES} bytes into a sector, so the compiler splits "
     cause += f"each wide {access.kind} into {step // access.itemsize} narrow ones."
-    fix = f"Let each block start at a multiple of {_MULTIPLE} elements: pad the rows of "
-    fix += f"`{access.array}`, or put unused elements before the data."
+    fix = f"Let each block start at a multiple of {_MULTIPLE} elements of `{access.array}`: "
+    fix += "change the offset, the start of the slice, or the length of a row."
     advice = about(access, "misaligned", counted(access), cause, fix, PATTERNS)
     return Finding(advice, sum(each.counts.excess for each in split), split)

@@ -50,7 +50,8 @@ def _is_in_order(pattern: Pattern) -> bool:
     """Whether irregular indices are already sorted, or so near each other that little is lost."""
     counts = pattern.access.counts
     steps = pattern.between_lanes()
-    return counts.excess < counts.fewest_sectors or 20 * int((steps < 0).sum()) < len(steps)
+    are_near = counts.excess < counts.fewest_sectors and counts.sectors < 0.9 * counts.elements
+    return are_near or 20 * int((steps < 0).sum()) < len(steps)
 
 
 def _is_flush(access: Access) -> bool:

@@ -143,6 +143,8 @@ class _Stride:
         fields = f"Change the layout of {self.name}: keep each field in an array of its own"
         if self.size < self.element == self.step:
             cause = f"{self.apart}: one struct. Each lane uses one field of its own struct."
+            if self.covered >= self.step and WIDEST_ACCESS % self.step == 0:
+                fields += f", or align the struct to {self.step} bytes and copy it as a whole"
             return Reading(cause, f"{fields}.", LAYOUTS)
         if self.steps[:1] == (self.step,):
             like = "a field of a struct, or " * (self.step <= LARGEST_STRUCT)
@@ -202,6 +204,10 @@ class _Stride:
             return Reading(cause, fix, PATTERNS)
         if self.walks:
             cause = f"{self.apart}: each thread walks along a row, or a chunk, of its own."
+            if self.step <= min(self.covered, 4 * LARGEST_STRUCT):
+                cause = (
+                    f"{self.apart}: each thread has a row, a chunk or a large struct of its own."
+                )
             if distance:
                 cause = f"{self.apart}: {distance}. Each thread walks along a part of its own."
             fix = f"Let {_INTERLEAVE}, and step by the number of threads that share the work."

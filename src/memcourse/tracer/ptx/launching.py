@@ -57,7 +57,7 @@ class Compiled:
     program: PtxProgram
     listing: Callable[[set[Line]], Iterable[Line]]
     words: Words
-    on_chip_names: dict[str, str] = field(default_factory=dict)  # the user's, by the compiler's
+    names: dict[str, str] = field(default_factory=dict)  # the user's, by the compiler's
     owns_blocks: bool = False  # the compiler, not the user, shares out a block's work
     as_written: Callable[[], AsWritten | None] = lambda: None
 
@@ -126,7 +126,7 @@ class PtxJob(Job):
     ) -> Execute:
         compiled = self.compiled
         program, checked = compiled.program, not compiled.owns_blocks
-        names = compiled.on_chip_names
+        names = compiled.names
         spaces = Spaces(program.module, memory, program.on_chip, names, check_on_chip=checked)
         written: set[str] = set()
         given = [_parameter(spaces, pieces, written) for pieces in self.parameters]

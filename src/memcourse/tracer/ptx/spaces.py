@@ -134,7 +134,8 @@ class Spaces:
         if name not in self._named:
             variable = self.module.variables[name]
             data = np.zeros((variable.nbytes or 0) // variable.itemsize, f"u{variable.itemsize}")
-            self._named[name] = self.add(plain_name(name), data, variable.space)
+            shown = self._names.get(name, plain_name(name))
+            self._named[name] = self.add(shown, data, variable.space)
             if variable.space == "global" and not name.startswith(("$", "__cudart")):
                 self.watch({plain_name(name)})
             for k, value in enumerate(variable.values[: len(data)]):
