@@ -38,8 +38,8 @@ def findings(
             rest = [access for access in rest if access not in split]
             apart = sectors.uncoalesced(rest, everything, by_compiler)
             found.append(apart or (sectors.many_lines(own) if is_timed else None))
-            shifted = programs.split_by_offset(split, own)
-            found.append(shifted or alignment.misaligned(rest, everything))
+            narrow = programs.split_by_offset(split, own)
+            found.append(narrow or alignment.misaligned(rest, everything))
         elif space == "shared" and not by_compiler:
             found += [crowding.on_chip(own), banks.conflicts(own)]
         elif space == "constant":
