@@ -48,9 +48,10 @@ def findings(
             found.append(storage.local(own))
     least = _NEGLIGIBLE * sum(map(work, everything))
     ranked = sorted(filter(None, found), key=lambda finding: -finding.waste)
-    # One offset adds only a little to each array, so those wastes count together.
-    shifted = sum(f.waste for f in ranked if f.advice.kind == "misaligned")
-    return [f for f in ranked if (shifted if f.advice.kind == "misaligned" else f.waste) >= least]
+    saved: dict[str, float] = defaultdict(float)  # one fix may save a little in several arrays
+    for finding in ranked:
+        saved[finding.advice.fix] += finding.waste
+    return [finding for finding in ranked if saved[finding.advice.fix] >= least]
 
 
 def explanation(access: Access, everything: Iterable[Access]) -> Advice | None:
