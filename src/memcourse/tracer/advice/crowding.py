@@ -17,7 +17,9 @@ def _lanes_for_each_address(access: Access) -> float:
     return len(pattern.addresses) / int(pattern.distinct.sum())
 
 
-def in_global_memory(own: list[Access], everything: list[Access]) -> Finding | None:
+def in_global_memory(
+    own: list[Access], everything: list[Access], by_compiler: bool
+) -> Finding | None:
     if not (atomics := [access for access in own if access.kind == "atomic"]):
         return None
     access = max(atomics, key=lambda access: access.counts.elements)
@@ -29,10 +31,12 @@ def in_global_memory(own: list[Access], everything: list[Access]) -> Finding | N
     is_staged = any(a.space == "shared" and a.kind != "load" for a in everything)
     # Far fewer updates than inputs show that the kernel has already combined its values.
     is_partial = 16 * updates <= inputs
+    # Lanes that meet at an address show that this is no block's own copy being added.
+    crowd = _CROWD if together == 1 else _CROWD // 2
     if together >= 2:
         if is_partial and together < 16:
             return None
-    elif is_staged or 2 * updates < inputs or updates < _CROWD * places:
+    elif (is_staged and together == 1) or 2 * updates < inputs or updates < crowd * places:
         return None
     count = f"`{access.array}` gets {updates:,} atomic updates, and "
     if places == 1:
@@ -40,7 +44,7 @@ def in_global_memory(own: list[Access], everything: list[Access]) -> Finding | N
         cause = "All of them go to one address, so they take turns."
         fix = "Combine the values of a block first, with shuffles or in on-chip memory, and let "
         fix += "one thread make the atomic."
-    elif together < 16 and reach < _LARGEST_COPY and updates >= _CROWD * places:
+    elif together < 16 and reach < _LARGEST_COPY and updates >= crowd * places:
         count += f"{places:,} for each block would do."
         cause = f"They crowd on {places:,} addresses, and those on one address take turns."
         fix = f"Give each block its own copy of `{access.array}` in on-chip memory, and add that "
@@ -54,6 +58,9 @@ def in_global_memory(own: list[Access], everything: list[Access]) -> Finding | N
         count += f"{places:,} would do."
         cause = f"Each address gets about {updates // places:,} of them, which take turns."
         fix = "Let one thread combine many values for an address, and then make one atomic."
+    if by_compiler:
+        fix = "Combine the values of a program first, as `tl.sum` or `tl.histogram` does, and make "
+        fix += "one atomic for each address."
     if is_partial:
         cause = f"Each thread has combined its own values, but every lane still makes one. {cause}"
     waste = updates * (1 - 1 / max(together, updates / places))
