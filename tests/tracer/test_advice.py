@@ -54,7 +54,7 @@ PRODUCT = "float s = 0; for (int j = 0; j < 16; j++) s += a[y*n + j] * a[j*n + x
 INDEXED = "float v[16]; for (int j = 0; j < 16; j++) v[j] = a[j*4096 + x]; b[x] = v[p[x] % 16];"
 BY_WARP = "float v = __shfl_down_sync(~0, a[x], 1); if (tx % 32 == 0) atomicAdd(b, v);"
 FOUR = "for (int j = 4*x + 1; j < 4*x + 5; j++) b[j - 1] = a[j - 1] + a[j + 1] + a[j + 2];"
-WIDE = "float4 v = ((float4*)a)[x]; b[x] = v.x + v.y + v.z + v.w + a[4*x + 4];"
+WIDE = "float4 v = ((float4*)a)[x]; b[x] = v.x + v.y + v.z + v.w + a[4*x + {}];"
 EIGHT = "for (int j = 0; j < 2; j++) ((float4*)b)[2*x + j] = make_float4(n, n, n, n);"
 PIXEL = "b[(x * n + y) * 2] = 1; b[(x * n + y) * 2 + 1] = n;"
 CUBE = "b[(x * 32 + y) * 32 + blockIdx.z * 4 + threadIdx.z] = 1;"
@@ -88,7 +88,7 @@ SLOW = {
     "field": (LINE, "b[x] = a[3*x] + a[3*x + 1];", "uncoalesced", "a", "struct", "layout"),
     "chunks": (LINE, WALK.format("x * 32 + j"), "uncoalesced", "a", "of its own", "step by"),
     "four points": (LINE, FOUR, "uncoalesced", "a", "4 neighbouring elements, in", "wide access"),
-    "beside a wide load": (LINE, WIDE, "uncoalesced", "a", "fetches one more", "shuffle"),
+    "far from a wide load": (LINE, WIDE.format(4 * 4096), "uncoalesced", "a", "field", "layout"),
     "two wide stores": (LINE, EIGHT, "uncoalesced", "b", "8 neighbouring elements, in", "step by"),
     "swapped pixels": (SQUARE, PIXEL, "uncoalesced", "b", "one row", "Swap x and y"),
     "flat cube": (((2, 2, 2), (16, 4, 4)), CUBE, "uncoalesced", "b", "one plane", "Swap x and z"),
@@ -135,6 +135,7 @@ TUNED = {
     "whole sectors": (((8, 2), (8, 32)), "b[y * n + x] = 1;"),
     "broadcast": (SMALL, PRODUCT),
     "stencil": (LINE, "b[x + 1] = a[x] + a[x + 1] + a[x + 2];"),
+    "beside a wide load": (LINE, WIDE.format(4)),
     "small table": (LINE, "b[x] = a[p[x] % 256];"),
     "shared index": (LINE, "b[x] = a[x] * table[blockIdx.x];"),
     "padded": (SQUARE, tile(32, 33)),

@@ -258,7 +258,7 @@ KERNELS = [
     "g = cupy.RawModule(code=c, name_expressions=['f<double>']).get_function('f<double>')\n"
     "d = v.astype('d'); g((1,), (6,), (d,)); d",
     'c = \'__constant__ int t[2] = {1, 2}; __device__ int n = 5; extern "C" __global__ void f() '
-    "{ n += t[0] + t[1]; }'\nc += f' // {v.dtype}'\n"  # modules with the same code share their variables
+    "{ n += t[0] + t[1]; }'\nc += f' // {v.dtype}'\n"  # equal modules share their variables
     "d = cupy.RawModule(code=c); g = cupy.RawModule(code=c).get_function('f')\n"
     "t, n = cupy.ndarray(2, 'i', d.get_global('t')), cupy.ndarray(1, 'i', d.get_global('n'))\n"
     "g((1,), (1,), ()); t[0] = 10; g((1,), (1,), ()); t, n",

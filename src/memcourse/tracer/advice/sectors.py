@@ -60,6 +60,17 @@ def _is_flush(access: Access) -> bool:
     return access.kind == "atomic" and 4 * reach <= access.counts.elements * access.itemsize
 
 
+def _is_beside_a_wide_load(pattern: Pattern, own: list[Access]) -> bool:
+    """Whether a load takes one more element from the sectors that a wide load brings to L1.
+
+    A shuffle could replace it, but that made module 15's stencil no faster.
+    """
+    access, step = pattern.access, commonest([pattern.between_lanes()]).usual
+    low, high = access.evidence.low + step, access.evidence.high - step
+    wide = (a.evidence for a in own if a.kind == "load" and a.itemsize == step > access.itemsize)
+    return access.kind == "load" and any(e.low <= low and high < e.high + step for e in wide)
+
+
 def _short_pieces(pattern: Pattern) -> Reading:
     piece = int(np.median(pattern.runs[2]))
     cause = f"A warp uses only {piece} bytes in one place, and then goes on in another."
@@ -101,6 +112,7 @@ def many_lines(own: list[Access]) -> Finding | None:
 
 def uncoalesced(own: list[Access], everything: list[Access], by_compiler: bool) -> Finding | None:
     patterns = [Pattern(a) for a in own if a.counts.excess and not _is_flush(a)]
+    patterns = [pattern for pattern in patterns if not _is_beside_a_wide_load(pattern, own)]
     wastes = {pattern: waste for pattern in patterns if (waste := _avoidable(pattern))}
     if not wastes:
         return None

@@ -13,7 +13,6 @@ from memcourse.tracer.advice.findings import (
     LAYOUTS,
     ON_CHIP,
     PATTERNS,
-    STENCILS,
     WIDEST_ACCESS,
     Move,
     work,
@@ -171,13 +170,6 @@ class _Stride:
             return None
         count = self.step // min(self.element, self.size)
         several = f"{self.apart}: each thread takes {count} neighbouring elements"
-        kinds = {(access.kind, access.itemsize) for access in self.own}
-        if self.pattern.access.kind == "load" and ("load", self.step) in kinds:
-            cause = f"{several} with a wide load, and this load fetches one more."
-            fix = "Get that element from the neighbouring lane with a shuffle, and let only the "
-            fix += "lane at the end of a warp load it."
-            start, warp = self.pattern.access.evidence.start, WARP * self.step
-            return Reading(cause, fix, STENCILS, lambda places: places - (places - start) % warp)
         fields = f"change the layout of {self.name}: keep each field in an array of its own."
         if not self.walks:
             cause = f"{self.apart}: each uses one field of a struct, or one element in "
