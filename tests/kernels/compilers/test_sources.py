@@ -99,7 +99,9 @@ assert b"  "[:1][0] == 32
 def test_the_readmes_example_shows_what_its_comment_says(capsys):
     readme = (course.shipped() / "README.md").read_text(encoding="utf-8")
     exec(readme.partition("```python\n")[2].partition("```")[0], {})
-    assert capsys.readouterr().out.startswith("0.125 Out of bounds: thread 36 of block 1")
+    shown = capsys.readouterr().out
+    assert shown.startswith("Out of bounds: thread 36 of block 1")
+    assert "256 bytes apart: one row. Let neighbouring lanes go along a row" in shown
 
 
 def test_plain_arithmetic_on_bytes_is_covered():
