@@ -33,7 +33,8 @@ def test_every_instruction_of_the_stored_kernels_is_read():
     for path in STORED:
         text = path.read_text()
         found = [i.name for f in parsed(text).functions.values() for i in f.instructions]
-        written = re.findall(r"(?m)^\s+(?:@!?%\w+ )?([a-z][\w.:]*)[ \t;]", text)
+        lines = re.sub(r"(?m)(;|^\s+\{)(?=[ \t]*[a-z@])", "\\1\n\t", text)  # inline assembly
+        written = re.findall(r"(?m)^\s+(?:@!?%?\w+ )?([a-z][\w.:]*)[ \t;]", lines)
         assert [name for name in found if name != "nounroll"] == written
 
 

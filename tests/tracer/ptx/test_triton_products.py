@@ -31,12 +31,13 @@ def test_a_product_has_the_right_values_and_no_fault(kind):
     assert np.array_equal(given[2], expected) and t.shared_loads.requests and not t.advice
 
 
-def test_a_product_that_reads_past_its_factor_is_reported_and_has_no_estimate():
+def test_a_product_that_reads_past_its_factor_is_reported_and_a_sound_one_is_timed():
     (A, *others), _ = arguments("float16")
     with pytest.raises(KernelError, match=r"Out of bounds.*reads A\[(.|\n)*with a `mask`"):
         trace(kernels.product, (2, 3), None, (A[:40], *others), TILE=32, num_stages=3)
-    with pytest.raises(KernelError, match=r"tensor cores \(`mma`\)"):
-        estimate(kernels.product, (2, 3), None, (A, *others), TILE=32, num_stages=3)
+    for card in "H100", "H200":
+        found = estimate(kernels.product, (2, 3), None, (A, *others), TILE=32, device=card)
+        assert 0 < found.times["tensor cores"] < found.seconds
 
 
 @pytest.mark.parametrize(

@@ -223,5 +223,6 @@ def device_named(name: Named = None) -> DeviceModel:
         }
     if not missing:
         return DeviceModel(**given, system=system, assumed=assumed)
-    partly = replace(like := device_named(other), **given, system=system)
+    like = replace(device_named(other), tensor_rate=0)
+    partly = replace(like, **given, system=system)
     return replace(partly, **{n: _assumed(partly, like, n) for n in missing}, assumed=assumed)
