@@ -53,6 +53,7 @@ def stored(module):
     return content["format"], [entry["data"] for entry in content["experiments"].values()]
 
 
+@pytest.mark.slow
 def test_record_render_check_and_an_interruption(module):
     write(module, "demo(1)")
     assert record("1")[0] == 0
@@ -97,6 +98,7 @@ def test_recording_needs_a_gpu_and_a_real_module(module, monkeypatch):
         record()
 
 
+@pytest.mark.slow
 def test_check_names_each_figure_that_is_blank_or_differs(module):
     def draw(height):
         (module.parent / "height.txt").write_text(str(height))

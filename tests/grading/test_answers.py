@@ -39,6 +39,7 @@ def test_a_wrong_answer_is_rejected_for_its_reason(case):
     assert not wording.leaks(verdict)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("case", marked(RIGHT), ids=label)
 def test_another_right_answer_passes(case):
     verdict = check(case[0], *case[1])
@@ -66,6 +67,7 @@ NONSENSE = [None, "3", [], {}, [[1], [2, 3]], (None, None), (1, [2], 3), -1, 10*
 NONSENSE += [np.array(2), np.ones((2, 3)), np.array(["a", "b"]), Fraction(1, 3), range(3)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", [n for n, e in exercises().items() if not e.needs_gpu])
 def test_nonsense_gets_a_verdict_and_no_traceback(name, no_pictures):
     source, names = solutions.solution(name)

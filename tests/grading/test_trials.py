@@ -11,6 +11,7 @@ NAMES = "02.snapshots 02.readings 02.cool_yet 03.stages 03.timer 03.short 04.upl
 NAMES += " 10.arrays 10.overlap 10.loader 05.to_soa 14.nearest 14.column_means"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", NAMES.split())
 def test_a_solutions_trial_can_run_again_at_other_speeds(name):
     g = Grader(name)

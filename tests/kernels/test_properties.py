@@ -70,6 +70,7 @@ def test_the_tracer_and_the_generated_code_agree(text, largest):
     np.testing.assert_allclose(traced[:, 1], compiled[:, 1], rtol=1e-4, atol=1e-5)
 
 
+@pytest.mark.slow
 @settings(seeded, max_examples=15)
 @given(bodies)
 def test_the_tracer_and_numba_agree(text):

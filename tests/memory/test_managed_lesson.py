@@ -79,6 +79,7 @@ def test_where_it_is_allowed_every_demo_runs_and_reaches_its_figure(tmp_path, ca
     assert max(managed_sizes(runs)) == ARRAY_BYTES
 
 
+@pytest.mark.slow
 def test_where_pages_do_not_migrate_the_timings_are_skipped_with_the_reason(tmp_path):
     names, _, runs = run_lesson(tmp_path, pages=False)
     assert all("does not migrate pages on demand" in names[name].reason for name in TIMED)

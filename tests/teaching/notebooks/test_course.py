@@ -77,6 +77,7 @@ def test_an_exercise_notebook_ends_with_links_onward(name):
     assert links == [f"solutions/{name}", f"modules/{name}", *following]
 
 
+@pytest.mark.slow
 @each_module
 def test_an_untouched_exercise_notebook_runs_and_says_not_attempted(name):
     run = notebooks.run(notebooks.read(ROOT / "exercises" / name), ROOT / "exercises")

@@ -86,6 +86,7 @@ def test_the_recording_is_of_these_forms_and_values():
         assert data[kind].tolist() == edge_values.edges(kind)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("operands", GROUPS, ids="-".join)
 def test_the_tracer_gives_the_gpus_results(operands):
     forms, given, wrong = GROUPS[operands], edge_values.inputs(operands), []
