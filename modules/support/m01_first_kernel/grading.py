@@ -8,11 +8,10 @@ import numpy as np
 from memcourse import Grader, exercise
 from memcourse.grading import calls, cupy_calls
 from memcourse.grading.budgets import at_most, busy_lanes, draw_trace
-from memcourse.grading.common import ceil_div, own_advice
+from memcourse.grading.common import ceil_div, own_advice, require_cpp
 from memcourse.grading.grader import plain
 from memcourse.grading.in_model import in_model
 from memcourse.grading.verdicts import Wrong, later
-from memcourse.kernels.cuda_kernels import CudaKernel
 from memcourse.kernels.launching import trace, trace_for
 from memcourse.language.intrinsics import blockDim, blockIdx, threadIdx
 from memcourse.machine import gpu
@@ -196,8 +195,7 @@ def _try_launcher(g: Grader, changes: Any, T: np.ndarray) -> None:
 
 @exercise("01.plain_cupy", kernel=True)
 def plain_cupy(g: Grader, change: Any, changes: Any) -> None:
-    hint = 'Pass `cuda_kernel(source, "change")` to `check`.'
-    g.require(isinstance(change, CudaKernel), "This exercise needs a kernel in CUDA C++.", hint)
+    require_cpp(g, change, "change")
     for n, block in LAUNCHES:
         g.case = f"n={n}, launched with {ceil_div(n, block)} block(s) of {block} threads"
         T, out = g.given(n + 1, np.float32), g.blank(n, np.float32)

@@ -12,12 +12,12 @@ from memcourse.grading.common import (
     races_as_repeats,
     read_column,
     read_row,
+    require_cpp,
     require_scaled_once,
     stored_once,
 )
 from memcourse.grading.in_model import in_model
 from memcourse.grading.verdicts import Wrong
-from memcourse.kernels.cuda_kernels import CudaKernel
 from memcourse.kernels.launching import trace_for
 from memcourse.memory.layouts import Layout
 from memcourse.memory.views import View
@@ -140,8 +140,7 @@ def raw_matvec(g: Grader, kernel: Any, order: Any, matvec: Any) -> None:
         hint = "Does `matvec` still give the kernel float32 arrays, with A in your order?"
         g.equal(cupy_calls.call(g, matvec, A, x), A @ x, "the result of `matvec`", hint)
 
-    hint = 'Pass `cuda_kernel(source, "matvec")` to `check`.'
-    g.require(isinstance(kernel, CudaKernel), "This exercise needs a kernel in CUDA C++.", hint)
+    require_cpp(g, kernel, "matvec")
     is_order = isinstance(order, str) and order in ("C", "F")
     g.require(is_order, f"{order!r:.40} is not an order.", 'Use "C" or "F", with the quotes.')
     for rows, cols in [(70, 45), (1, 1), (2, 530), (256, 3), (603, 37)]:

@@ -7,8 +7,13 @@ import numpy as np
 
 from memcourse import Grader, exercise
 from memcourse.grading.budgets import at_most, busy_lanes
-from memcourse.grading.common import ceil_div, own_advice, races_as_repeats, stored_once
-from memcourse.kernels.cuda_kernels import CudaKernel
+from memcourse.grading.common import (
+    ceil_div,
+    own_advice,
+    races_as_repeats,
+    require_cpp,
+    stored_once,
+)
 from memcourse.kernels.launching import trace
 from memcourse.language.intrinsics import blockIdx, threadIdx
 from memcourse.tracer.records import Trace
@@ -22,10 +27,7 @@ _ONE_OWNER = (
 
 def _launch(g: Grader, answer: Any, grid: Any, block: Any, *arguments: Any) -> Trace:
     """Trace a C++ kernel. Each Python `int` is passed as a C++ `int`."""
-    problem = "This exercise needs a kernel in CUDA C++."
-    g.require(
-        isinstance(answer, CudaKernel), problem, "Pass `cuda_kernel(source, name)` to `check`."
-    )
+    require_cpp(g, answer)
     return g.launch(answer, grid, block, *(np.int32(a) if type(a) is int else a for a in arguments))
 
 

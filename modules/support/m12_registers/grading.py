@@ -7,7 +7,7 @@ import numpy as np
 
 from memcourse import Grader, exercise
 from memcourse.grading.budgets import busy_lanes
-from memcourse.grading.common import ceil_div, stored_once
+from memcourse.grading.common import ceil_div, require_cpp, stored_once
 from memcourse.grading.verdicts import Evidence, Wrong, later
 from memcourse.kernels.cuda_kernels import CudaKernel
 from memcourse.kernels.launching import as_kernel, trace
@@ -161,9 +161,7 @@ def running_totals(g: Grader, running_totals: Any) -> None:
 
 @exercise("12.row_maxima", kernel=True)
 def row_maxima(g: Grader, row_maxima: Any) -> None:
-    problem = "This exercise needs a kernel in CUDA C++."
-    hint = "Pass `cuda_kernel(source, name)` to `check`."
-    g.require(isinstance(row_maxima, CudaKernel), problem, hint)
+    require_cpp(g, row_maxima)
     shapes = [(3, 40, 1), (260, 260, 1), (4, 4, 1), (2, 128, 1e35), (2, 2500, 1)]
     for rows, cols, scale in [*shapes, (5, 2048, 1)]:
         g.case = f"a is {rows} × {cols}"

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from memcourse import Grader, exercise
-from memcourse.grading.common import stored_once
+from memcourse.grading.common import require_cpp, stored_once
 from memcourse.grading.verdicts import Wrong, later
 from memcourse.kernels.cuda_kernels import CudaKernel, cuda_kernel
 from memcourse.kernels.launching import trace
@@ -63,14 +63,9 @@ def transpose(g: Grader, transpose: Any) -> None:
     g.conflict_free(traced, "Does each of the 32 rows store its elements in a different order?")
 
 
-def _require_cpp(g: Grader, answer: Any) -> None:
-    hint = "Pass `cuda_kernel(source, name)` to `check`."
-    g.require(isinstance(answer, CudaKernel), "This exercise needs a kernel in CUDA C++.", hint)
-
-
 @exercise("16.fragment", kernel=True)
 def fragment(g: Grader, fragments: Any) -> None:
-    _require_cpp(g, fragments)
+    require_cpp(g, fragments)
     g.case = "3 tiles"
     pairs = g.protect(g.rng.permutation(3 * 512).astype(np.uint32))
     out = g.blank((3, 4, 32, 4), np.uint32)
@@ -96,7 +91,7 @@ def _is_still_arriving(answer: CudaKernel, ahead: int) -> bool:
 
 @exercise("16.waits", kernel=True)
 def waits(g: Grader, add_tiles: Any) -> None:
-    _require_cpp(g, add_tiles)
+    require_cpp(g, add_tiles)
     for tiles in 1, 2, 3, 10:
         g.case = f"{tiles} tile{'s' * (tiles > 1)} for each block"
         a, out = g.given((2, tiles, 128), np.float32), g.blank((2, 128), np.float32)

@@ -9,6 +9,7 @@ import numpy as np
 from memcourse.figures import coverage
 from memcourse.grading.grader import Grader
 from memcourse.grading.verdicts import Wrong, later
+from memcourse.kernels.cuda_kernels import CudaKernel
 from memcourse.machine.errors import KernelError
 from memcourse.tracer.records import Trace
 
@@ -17,6 +18,13 @@ draw_coverage = later(coverage.draw_coverage)
 
 def ceil_div(n: int, size: int) -> int:
     return -(-n // size)
+
+
+def require_cpp(g: Grader, answer: Any, name: str | None = None) -> None:
+    """`name` is the kernel's, for the hint."""
+    shown = f'"{name}"' if name else "name"
+    hint = f"Pass `cuda_kernel(source, {shown})` to `check`."
+    g.require(isinstance(answer, CudaKernel), "This exercise needs a kernel in CUDA C++.", hint)
 
 
 def read_row(i: int, A: Any, sums: Any) -> None:

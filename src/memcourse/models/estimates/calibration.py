@@ -2,7 +2,6 @@
 
 import datetime
 import json
-import tomllib
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
@@ -12,7 +11,7 @@ import numpy as np
 from memcourse.machine import gpu
 from memcourse.machine.errors import CourseError, Unsupported
 from memcourse.measuring.timer import time_it
-from memcourse.models.estimates import system
+from memcourse.models.estimates import devices, system
 
 SOURCE = Path(__file__).with_name("microbenchmarks.cu")
 _BLOCK = 256
@@ -197,10 +196,7 @@ def doubts(figures: dict[str, Any]) -> list[str]:
 def earlier_figures(path: Path) -> dict[str, Any]:
     """Read a file that `calibrate` has written."""
     advice = "Give a file from `memcourse calibrate`, or measure all the figures into a new one."
-    try:
-        figures = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except (OSError, ValueError) as error:
-        raise CourseError(f"{path} cannot be read as TOML: {error}.", advice) from None
+    figures = devices.figures_in(path, advice)
     if not str(figures.get("source")).startswith(_MEASURED):
         raise CourseError(f"The figures in {path} were not measured by `calibrate`.", advice)
     return figures

@@ -194,6 +194,13 @@ def _system(path: Path, figures: dict[str, Any]) -> System:
     return replace(like, **capped | given, assumed=assumed)
 
 
+def figures_in(path: Path, advice: str = _REMEDY) -> dict[str, Any]:
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise CourseError(f"{path} cannot be read as TOML: {error}.", advice) from None
+
+
 def device_named(name: Named = None) -> DeviceModel:
     """Read a device that comes with the course, or a file. A file may leave out `.toml`."""
     if isinstance(name, DeviceModel):
@@ -201,10 +208,7 @@ def device_named(name: Named = None) -> DeviceModel:
     if name is None:
         name = os.environ.get("MEMCOURSE_DEVICE", "").strip() or "H100"
     path = _path(name)
-    try:
-        figures = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except (OSError, ValueError) as error:
-        raise CourseError(f"{path} cannot be read as TOML: {error}.", _REMEDY) from None
+    figures = figures_in(path)
     if not isinstance(unconfirmed := figures.get("unconfirmed", {}), dict):
         raise CourseError(f"In {path}, `unconfirmed` is not a table of figures.", _REMEDY)
     system = _system(path, figures)
